@@ -1,0 +1,43 @@
+"""Emulators and sensitivity analysis for DSGE models and other expensive functions."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rise_py.common.failure import Cause, Failure, decipher
+    from rise_py.common.reports import RiseWarning
+    from rise_py.dsge.data.dates import ts
+    from rise_py.dsge.specification import ModelFileError
+    from rise_py.examples import example
+    from rise_py.matlab import *  # noqa: F403
+    from rise_py.model import Model
+    from rise_py.priors import JointPrior
+
+# Each name is imported on first use, which keeps `import rise_py` quick.
+_HOMES = {
+    "common.failure": ["Cause", "Failure", "decipher"],
+    "common.reports": ["RiseWarning"],
+    "dsge.data.dates": ["ts"],
+    "dsge.specification": ["ModelFileError"],
+    "examples": ["example"],
+    "matlab": [
+        *("rise", "get", "solve", "log_posterior_kernel", "log_prior_density", "pull_objective"),
+        *("emulate", "fit", "predict", "sobol", "holdout_r2"),
+    ],
+    "model": ["Model"],
+    "priors": ["JointPrior"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    # `set` is public but stays out of __all__, so that a star import leaves Python's own alone.
+    home = "matlab" if name == "set" else next((home for home, names in _HOMES.items() if name in names), None)
+    if home is None:
+        raise AttributeError(f"module 'rise_py' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"rise_py.{home}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "set"]

@@ -1,0 +1,1 @@
+"""Conventions that every layer shares: options, points, failures, reports and compilation."""

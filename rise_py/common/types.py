@@ -1,0 +1,9 @@
+"""Type aliases."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Seed = int | np.random.Generator | None

@@ -1,0 +1,1 @@
+"""From a model file to its likelihood: equations, steady state, first-order solution, Kalman filter."""

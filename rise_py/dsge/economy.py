@@ -1,0 +1,163 @@
+"""A DSGE model with its calibration, settings and data."""
+
+import math
+import numbers
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import symengine as se
+
+from rise_py.common.failure import Failure
+from rise_py.common.options import suggest
+from rise_py.common.reports import warn
+from rise_py.common.types import Array
+from rise_py.dsge.language import ModelFile, read_model
+from rise_py.dsge.settings import SETTING_NAMES, Settings
+from rise_py.dsge.specification import ModelFileError, Specification, parameter
+from rise_py.dsge.system import System
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rise_py.dsge.data.sample import Sample
+    from rise_py.dsge.likelihood import Likelihood
+    from rise_py.dsge.solution import Solution
+
+OPTION_NAMES = ["parameters", "data", *SETTING_NAMES]
+
+
+@dataclass(frozen=True, eq=False)
+class Economy:
+    system: System
+    parameters: dict[str, float]
+    settings: Settings
+    data: "pd.DataFrame | None" = None
+    sample: "Sample | None" = None
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "Economy":
+        spec = read_model(file)
+        try:
+            settings = Settings(**{name: value for name, value in spec.options.items() if name in SETTING_NAMES})
+        except ValueError as error:
+            raise ModelFileError(f"{spec.source}: {error}") from None
+        return cls(System(spec), spec.parameters, settings)
+
+    @property
+    def spec(self) -> Specification:
+        return self.system.spec
+
+    def set(self, parameters: Any = None, data: Any = None, **settings: Any) -> "Economy":
+        changed = replace(self, settings=replace(self.settings, **settings)) if settings else self
+        if parameters is not None:
+            changed = replace(changed, parameters=self.parameters | self._calibration(parameters))
+        if data is not None or (settings and self.data is not None):
+            changed = changed._with_data(self.data if data is None else data)
+        return changed
+
+    def _calibration(self, given: Any) -> dict[str, float]:
+        try:
+            values = dict(given)
+        except (TypeError, ValueError):
+            raise ValueError("parameters must be a dict by name, or a list of (name, value) pairs") from None
+        self.check_varied(values)
+        for name, value in values.items():
+            if not (isinstance(value, numbers.Real) and math.isfinite(value)):
+                raise ValueError(f"the parameter {name} must be a finite number; got {value!r}")
+        return {name: float(value) for name, value in values.items()}
+
+    def check_varied(self, names: Collection[str]) -> None:
+        """Refuse unknown parameters, and warn of those whose new values would not act as they seem to."""
+        for name in names:
+            if name not in self.parameters:
+                raise ValueError(f"the model has no parameter {name!r}; {suggest(name, self.parameters)}")
+        for name in names:
+            if name in self.system.overwritten and name not in self.system.needed:
+                warn(f"the steady-state block overwrites {name}, so giving it values has no effect")
+            frozen = [other for other in self.spec.frozen_dependents.get(name, ()) if other not in names]
+            frozen = [other for other in frozen if other in self.system.needed or other.startswith("the ")]
+            if frozen:
+                warn(
+                    f"the file computes {', '.join(frozen)} from {name} once, so, as in Dynare, that stays frozen "
+                    f"when {name} changes; to make it follow, define it with # in the model block"
+                )
+
+    def _with_data(self, data: Any) -> "Economy":
+        from rise_py.dsge.data import read_data
+        from rise_py.dsge.data.sample import select_sample
+
+        spec = self.spec
+        if not spec.observables:
+            raise ValueError(f"{spec.source} names no observables; add @observables or varobs")
+        frame = read_data(data, spec.observables)
+        return replace(self, data=frame, sample=select_sample(frame, self.settings, spec.log_variables))
+
+    def _check_enough_noise(self, varied: Collection[str]) -> None:
+        zeros = {parameter(name): 0 for name, value in self.parameters.items() if value == 0 and name not in varied}
+        shocks, errors = (
+            sum(a == b and not se.sympify(variance).xreplace(zeros).is_zero for (a, b), variance in pairs.items())
+            for pairs in (self.spec.shock_covariances, self.spec.error_covariances)
+        )
+        observables = len(self.spec.observables)
+        if observables > shocks + errors:
+            raise ValueError(
+                f"the model has {observables} observables but only {shocks} shocks and {errors} measurement "
+                "errors of nonzero size, so its likelihood is singular; observe fewer, or add either"
+            )
+
+    def calibration(self, starts: Mapping[str, float]) -> dict[str, float]:
+        """The parameters. One with no value takes its prior's start."""
+        return self.parameters | {name: start for name, start in starts.items() if math.isnan(self.parameters[name])}
+
+    def _values(self, starts: Mapping[str, float]) -> Array:
+        """The vector that the compiled functions read."""
+        values = self.calibration(starts)
+        unset = [name for name, value in values.items() if math.isnan(value) and name in self.system.needed]
+        if unset:
+            raise ValueError(f"no value for {', '.join(unset)}; set them with set(parameters={{{unset[0]!r}: ...}})")
+        return np.array([*values.values(), *self.system.default_levels])
+
+    def solve(self, starts: Mapping[str, float]) -> "Solution | Failure":
+        from rise_py.dsge.solution import Solution, solve_policy
+        from rise_py.dsge.steady_state import linearise
+
+        steady = linearise(self.system, self._values(starts), self.settings.sstate_imposed)
+        if isinstance(steady, Failure):
+            return steady
+        policy = solve_policy(self.system, steady[1], self.settings.radius)
+        return policy if isinstance(policy, Failure) else Solution(self.system, steady[0], policy)
+
+    @cached_property
+    def _with_own_data(self) -> "Economy":
+        """This model with the CSV file that its `datafile` option names."""
+        named = self.spec.datafile
+        path = Path(self.spec.source).parent / (named.removesuffix(".csv") + ".csv")
+        if named and path.is_file():
+            return self._with_data(path)
+        beside = f" (there is no CSV file for its datafile={named})" if named else ""
+        raise ValueError(f"the model has no data{beside}; give a CSV file, DataFrame, dict or ts with set(data=...)")
+
+    def likelihood(self, names: Sequence[str], starts: Mapping[str, float]) -> "Likelihood":
+        """The log likelihood as a function of the parameters `names`."""
+        from rise_py.dsge.likelihood import Likelihood
+
+        sample = self.sample or self._with_own_data.sample
+        assert sample is not None
+        values = self._values(starts)
+        self._check_enough_noise(varied={*names, *self.system.overwritten})
+        likelihood = Likelihood(self.system, values, names, sample, self.settings)
+        likelihood.warn_if_data_are_far(np.array([starts[name] for name in names]))
+        return likelihood
+
+    def describe(self) -> str:
+        spec = self.spec
+        sizes = f"{len(spec.variables)} variables, {len(spec.shocks)} shocks, {len(spec.parameters)} parameters"
+        if self.sample is None:
+            return f"Model {Path(spec.source).name}: {sizes}; no data"
+        periods = self.sample.periods
+        dates = "" if periods.dtype.kind == "i" else f", {periods[0]} to {periods[-1]}"
+        return f"Model {Path(spec.source).name}: {sizes}; {', '.join(spec.observables)} over {len(periods)} periods{dates}"

@@ -1,0 +1,201 @@
+"""The Kalman filter on the smallest state, the lagged variables s: [y, s] = G s(-1) + noise."""
+
+import math
+
+import numpy as np
+
+from rise_py.common.jit import inner_kernel, kernel
+from rise_py.common.types import Array, Indices
+from rise_py.dsge.kernels.matrices import assign, clear_column, multiply, norm, transpose
+from rise_py.dsge.kernels.stretch import join_all
+
+_LOG_2PI = math.log(2 * math.pi)
+_SHORTEST_STRETCH = 16
+_LONGEST_STRETCH = 1024  # keeps the work in the processor's cache
+_MAX_CANCELLATION = 1e5
+
+
+@inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
+def _add_sandwich(out: Array, outer: Array, inner: Array, scratch: Array) -> None:
+    """out += outer @ inner @ outer.T. `out` may be `inner`."""
+    m, n = outer.shape
+    flipped, half = scratch[:n, :m], scratch[n : 2 * n, :m]
+    transpose(flipped, outer)
+    multiply(half, inner, flipped, False)
+    multiply(out, outer, half, True)
+
+
+@inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
+def _stationary_covariance(out: Array, transition: Array, noise: Array, scratch: Array) -> None:
+    """Solve P = T P T' + W by doubling. T is known to contract."""
+    n = len(out)
+    power, square = scratch[2 * n : 3 * n, :n], scratch[3 * n : 4 * n, :n]
+    assign(power, 1.0, transition)
+    assign(out, 1.0, noise)
+    while 1e-10 < norm(power) < 1e150:
+        _add_sandwich(out, power, out, scratch)
+        multiply(square, power, power, False)
+        power, square = square, power
+
+
+@inner_kernel("f8(f8[:,:], i8, f8[:,:], i8, f8[:,:])")
+def _condition(table: Array, first_error: int, data: Array, period: int, floors: Array) -> float:
+    """Condition on the observables of `period`, one at a time, by row operations on `table`.
+
+    `table` starts with the covariance of [y, s] and ends, from column `first_error`, with a column of
+    prediction less data for each period. Returns the sum of log densities, or NaN if one is degenerate.
+    """
+    periods = table.shape[1] - first_error
+    total, det = 0.0, 1.0
+    for i in range(len(data)):
+        floors[1, i] = max(floors[0, i], 1e-12 * table[i, i])
+    for i in range(len(data)):
+        if not math.isnan(data[i, period]):
+            variance = table[i, i]
+            if not variance > floors[1, i]:
+                return math.nan
+            squares = 0.0
+            for j in range(periods):
+                squares += table[i, first_error + j] ** 2
+            total += squares / variance + periods * _LOG_2PI
+            det *= variance
+            if not 1e-100 < det < 1e100:
+                total, det = total + periods * math.log(det), 1.0
+            clear_column(table, i, i + 1)
+    return -0.5 * (total + periods * math.log(det))
+
+
+@inner_kernel("f8(f8[:,:], f8[:,:], f8[:,:], i8, f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
+def _stretch(
+    table: Array, G: Array, data: Array, start: int, constants: Array, floors: Array, state: Array, memory: Array
+) -> float:
+    """The log likelihood of the periods that `table` has columns for, or NaN where digits would be lost.
+
+    `table` starts with this period's covariance of [y, s]. `state` is [covariance, mean], updated in place.
+    """
+    size, n = G.shape
+    m, count = size - n, table.shape[1] - size - n
+    assign(table[:, size : size + n], 1.0, G)
+    assign(table[m:, size + n :], 0.0, table)
+    for i in range(m):
+        for j in range(count):
+            table[i, size + n + j] = constants[0, i] - data[i, start + j]
+    own = _condition(table, size + n, data, start, floors)
+
+    blocks, weights = memory[: 2 * n, : 2 * n + count], memory[2 * n : 3 * n, :m]
+    for i in range(m):
+        seen = not math.isnan(data[i, start])
+        for j in range(n):
+            weights[j, i] = -table[i, size + j] / table[i, i] if seen else 0.0
+        if not seen:
+            assign(table[i : i + 1], 0.0, table)
+    for i in range(n):
+        for j in range(n):
+            blocks[i, j] = blocks[n + j, n + i] = table[m + i, size + j]
+            blocks[i, n + j] = 0.5 * (table[m + i, m + j] + table[m + j, m + i]) - state[i, j]
+    assign(blocks[:n, 2 * n :], 1.0, table[m:, size + n :])
+    multiply(blocks[n:, :n], weights, table[:m, size : size + n], False)
+    multiply(blocks[n:, 2 * n :], weights, table[:m, size + n :], False)
+    total = own + join_all(blocks, count, state[:, n:], state[:, :n], memory[2 * n :])
+    return total if abs(own) < _MAX_CANCELLATION * (count + abs(total)) else math.nan
+
+
+@inner_kernel("void(f8[:,:], f8[::1], i8[::1], f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
+def _state_space(
+    policy: Array, moments: Array, rows: Indices, G: Array, noise: Array, constants: Array, scratch: Array
+) -> None:
+    size, n = G.shape
+    m, k = size - n, policy.shape[1] - n
+    impact, shocks = scratch[2 * k : 2 * k + size, :k], scratch[2 * k + size : 3 * k + size, :k]
+    for i in range(size):
+        for j in range(n):
+            G[i, j] = policy[rows[i], j]
+        for j in range(k):
+            impact[i, j] = policy[rows[i], n + j]
+        for j in range(size):
+            noise[i, j] = moments[m + k * k + i * m + j] if i < m > j else 0.0
+    for i in range(m):
+        constants[0, i] = moments[i]
+    for i in range(k):
+        for j in range(k):
+            shocks[i, j] = moments[m + i * k + j]
+    _add_sandwich(noise, impact, shocks, scratch)
+
+
+@kernel("f8(f8[:,::1], f8[::1], i8[::1], f8[:,::1], i8[::1], i8, f8, f8[::1])")
+def log_likelihood(
+    policy: Array,
+    moments: Array,
+    rows: Indices,
+    data: Array,
+    stretch_ends: Indices,
+    presample: int,
+    initial_variance: float,
+    increments: Array,
+) -> float:
+    """The log likelihood, or NaN if a forecast covariance is singular.
+
+    `rows` picks the observables, then the lagged variables, from `policy`. `moments` holds the observables'
+    constants, then the covariances of the shocks and of the measurement errors. `data` has a column for each
+    period, and `stretch_ends[t]` is the first later period with other observables missing. The first
+    prediction has covariance `initial_variance` * I, or the stationary one if that is NaN. If `increments`
+    is not empty, each period's term is written to it.
+    """
+    (m, periods), size = data.shape, len(rows)
+    n = size - m
+    k = policy.shape[1] - n
+    width = 3 * size + k + min(periods, _LONGEST_STRETCH)
+    memory = np.empty((4 * size + 14 * n + 3 * k + 3, (width // 16 * 2 + 3) * 8))
+    G, noise, table = memory[:size, :n], memory[:size, n : n + size], memory[size : 2 * size]
+    constants, floors = memory[2 * size : 2 * size + 1], memory[2 * size + 1 : 2 * size + 3]
+    state, trial = memory[2 * size + 3 :][:n, : n + 1], memory[2 * size + 3 + n :][:n, : n + 1]
+    scratch = memory[2 * size + 3 + 2 * n :]
+    covariance, joint, errors = state[:, :n], table[:, :size], table[:, size : size + 1]
+
+    _state_space(policy, moments, rows, G, noise, constants, scratch)
+    assign(state, 0.0, state)
+    if math.isnan(initial_variance):
+        _stationary_covariance(covariance, G[m:], noise[m:, m:], scratch)
+
+    total, t = 0.0, 0
+    next_try = periods if len(increments) else max(presample, 2 + n // m)
+    while t < periods:
+        assign(joint, 1.0, noise)
+        _add_sandwich(joint, G, covariance, scratch)
+        if t == 0:
+            if not math.isnan(initial_variance):
+                for i in range(size):
+                    for j in range(size):
+                        joint[i, j] = initial_variance if rows[i] == rows[j] else 0.0
+                        joint[i, j] += moments[m + k * k + i * m + j] if i < m > j else 0.0
+            for i in range(m):
+                floors[0, i] = 1e-15 * joint[i, i]
+
+        count = min(stretch_ends[t] - t, _LONGEST_STRETCH)
+        # Three plain steps cost less than the two extra joins that an uneven count needs.
+        if t >= next_try and count >= _SHORTEST_STRETCH and count % 4 == 0:
+            assign(trial, 1.0, state)
+            term = _stretch(table[:, : size + n + count], G, data, t, constants, floors, trial, scratch)
+            if math.isnan(term):
+                next_try = 2 * t + 8
+            else:
+                assign(state, 1.0, trial)
+                total, t = total + term, t + count
+            continue
+
+        multiply(errors, G, state[:, n:], False)
+        for i in range(m):
+            errors[i, 0] += constants[0, i] - data[i, t]
+        term = _condition(table[:, : size + 1], size, data, t, floors)
+        if math.isnan(term):
+            return term
+        for i in range(n):
+            state[i, n] = errors[m + i, 0]
+            for j in range(n):
+                state[i, j] = 0.5 * (joint[m + i, m + j] + joint[m + j, m + i])
+        if t >= presample:
+            total += term
+            if len(increments):
+                increments[t - presample] = term
+        t += 1
+    return total

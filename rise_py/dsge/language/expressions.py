@@ -1,0 +1,188 @@
+"""From the syntax tree of an expression to a symbolic one. Nothing in a file is ever run as Python."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import symengine as se
+from lark import Token
+
+from rise_py.common.options import suggest
+from rise_py.common.symbolic import Expr
+from rise_py.dsge.language.source import Source
+from rise_py.dsge.language.syntax import Node, position
+from rise_py.dsge.specification import STEADY, Date, redate
+
+MAX_SHIFT = 1000
+
+
+def _choose(condition: Expr, if_true: Expr, if_false: Expr) -> Expr:
+    """A branch that symengine can differentiate, unlike its abs, sign, min and max."""
+    return se.Piecewise((if_true, condition), (if_false, True))
+
+
+def _normcdf(x: Expr, mean: Expr = 0, sd: Expr = 1) -> Expr:
+    return 0.5 * se.erfc((mean - x) / (sd * math.sqrt(2)))
+
+
+def _normpdf(x: Expr, mean: Expr = 0, sd: Expr = 1) -> Expr:
+    return se.exp(-0.5 * ((x - mean) / sd) ** 2) / (sd * math.sqrt(2 * math.pi))
+
+
+def _sign(x: Expr) -> Expr:
+    return _choose(x > 0, 1.0, _choose(x < 0, -1.0, 0.0))
+
+
+def _norminv(p: Expr, mean: Expr = 0, sd: Expr = 1) -> Expr:
+    """Abramowitz and Stegun 26.2.23, then two Halley steps, each of which triples the correct digits."""
+    tail = _choose(p < 0.5, p, 1 - p)
+    t = se.sqrt(-2 * se.log(tail))
+    z = (2.515517 + t * (0.802853 + t * 0.010328)) / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308))) - t
+    for _ in range(2):
+        step = (_normcdf(z) - tail) / _normpdf(z)
+        z = z - step / (1 + z * step / 2)
+    return mean + sd * _choose(p < 0.5, z, -z)
+
+
+_ONE_ARGUMENT = ("exp", "log", "sqrt", "erf", "erfc", "sin", "cos", "tan", "asin", "acos", "atan")
+_HYPERBOLIC = ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
+# name -> (function, the numbers of arguments that it takes)
+FUNCTIONS: dict[str, tuple[Callable[..., Expr], tuple[int, ...]]] = {
+    **{name: (getattr(se, name), (1,)) for name in _ONE_ARGUMENT + _HYPERBOLIC},
+    "ln": (se.log, (1,)),
+    "log10": (lambda x: se.log(x) / math.log(10), (1,)),
+    "cbrt": (lambda x: _sign(x) * (x * _sign(x)) ** (1 / 3), (1,)),
+    "abs": (lambda x: x * _sign(x), (1,)),
+    "sign": (_sign, (1,)),
+    "max": (lambda x, y: _choose(x > y, x, y), (2,)),
+    "min": (lambda x, y: _choose(x < y, x, y), (2,)),
+    "normcdf": (_normcdf, (1, 3)),
+    "normpdf": (_normpdf, (1, 3)),
+    "norminv": (_norminv, (1, 3)),
+}
+_CONSTANTS = {"inf": math.inf, "Inf": math.inf, "nan": math.nan, "NaN": math.nan, "pi": math.pi}
+_COMPARISONS = {"<": se.Lt, "<=": se.Le, ">": se.Gt, ">=": se.Ge, "==": se.Eq, "!=": se.Ne, "~=": se.Ne}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What names mean in one part of a file.
+
+    `lookup(name, date)` gives a name's meaning, or None if it has none; it raises ValueError where the name
+    is known but not allowed. `date` is None for a bare name. `known` lists names for suggestions.
+    """
+
+    source: Source
+    lookup: Callable[[str, Date | None], Expr | None]
+    known: Callable[[], list[str]]
+    matlab_rules: bool
+
+    def expression(self, node: Node) -> Expr:
+        try:
+            return self._build(node)
+        except RecursionError:
+            raise self.source.error(position(node), "the expression is nested too deeply") from None
+
+    def number(self, node: Node) -> float:
+        return float(self.expression(node))
+
+    def _build(self, node: Node) -> Expr:
+        try:
+            result = se.sympify(getattr(self, f"_{node.data}")(*node.children))
+        except (ZeroDivisionError, RuntimeError) as error:
+            if isinstance(error, RecursionError):
+                raise
+            result = se.zoo
+        if result.is_number and not isinstance(result, se.RealDouble):
+            if not (result.is_real and result.is_finite):
+                raise self.source.error(position(node), "this expression is not a real number")
+            return se.RealDouble(float(result))
+        return result
+
+    def _number(self, text: Token) -> Expr:
+        return float(text.lower().replace("d", "e"))
+
+    def _name(self, name: Token, date: Date | None = None) -> Expr:
+        try:
+            meaning = self.lookup(str(name), date)
+        except ValueError as error:
+            raise self.source.error(position(name), str(error)) from None
+        if meaning is None and date is None and name in _CONSTANTS:
+            return se.RealDouble(_CONSTANTS[name])
+        if meaning is None:
+            hint = suggest(name, self.known())
+            raise self.source.error(position(name), f"{str(name)!r} is not declared; {hint}")
+        return meaning
+
+    def _call(self, name: Token, *arguments: Node) -> Expr:
+        function = name.lower() if name.lower() in (*FUNCTIONS, "steady_state") else str(name)
+        if name in self.known():
+            return self._name(name, self._date(name, arguments))
+        if function in ("steady_state", "$") and len(arguments) == 1:
+            return redate(self._build(arguments[0]), lambda name, date: STEADY)
+        if function not in FUNCTIONS:
+            hint = suggest(name, [*FUNCTIONS, *self.known()])
+            raise self.source.error(
+                position(name), f"{str(name)!r} is neither a declared name nor a supported function; {hint}"
+            )
+        build, counts = FUNCTIONS[function]
+        if len(arguments) not in counts:
+            expected = " or ".join(map(str, counts))
+            raise self.source.error(position(name), f"{name} takes {expected} arguments, not {len(arguments)}")
+        return build(*map(self._build, arguments))
+
+    def _date(self, name: Token, arguments: tuple[Node, ...]) -> Date:
+        if len(arguments) == 1 and arguments[0].data == "name" and arguments[0].children == ["stst"]:
+            return STEADY
+        words = {str(token) for argument in arguments for token in argument.scan_values(_is_name)}
+        if len(arguments) == 1 and words <= {"t"}:
+            shift = Scope(self.source, lambda *_: 0.0, list, self.matlab_rules).number(arguments[0])
+            if shift.is_integer() and abs(shift) <= MAX_SHIFT:
+                return int(shift)
+        raise self.source.error(
+            position(name),
+            f"what follows {str(name)!r} must be a lead or lag, a whole number up to {MAX_SHIFT}; "
+            "for a product, write *",
+        )
+
+    def _signed(self, sign: Token, operand: Node) -> Expr:
+        return -self._build(operand) if sign == "-" else self._build(operand)
+
+    def _sum(self, first: Node, *rest: Any) -> Expr:
+        return se.Add(self._build(first), *map(self._signed, rest[::2], rest[1::2]))
+
+    def _product(self, first: Node, *rest: Any) -> Expr:
+        result = self._build(first)
+        for operator, operand in zip(rest[::2], map(self._build, rest[1::2])):
+            result = result * operand if operator.endswith("*") else result / operand
+        return result
+
+    def _power(self, base: Node, *rest: Any) -> Expr:
+        exponents = rest[1::2]
+        if not self.matlab_rules and len(exponents) > 1:
+            # Dynare reads a^-b^c as a^-(b^c) and has no reading of a^b^c.
+            if exponents[0].data != "signed":
+                raise self.source.error(position(rest[2]), "Dynare does not chain powers; add parentheses")
+            sign, inner = exponents[0].children
+            exponents = (Node("signed", [sign, Node("power", [inner, *rest[2:]])]),)
+        result = self._build(base)
+        for exponent in map(self._build, exponents):
+            # Whole exponents compile to products, and have a derivative at a base of 0.
+            whole = exponent.is_number and abs(float(exponent)) <= 64 and float(exponent).is_integer()
+            result = result ** (int(float(exponent)) if whole else exponent)
+        return result
+
+    def _expr(self, *chain: Any) -> Expr:
+        split = len(chain) - 2
+        if not self.matlab_rules:  # Dynare's == and != bind less tightly than < and >
+            split = max((i for i in range(1, len(chain), 2) if chain[i] in ("==", "!=")), default=split)
+        left, right = (
+            self._build(part[0] if len(part) == 1 else Node("expr", list(part)))
+            for part in (chain[:split], chain[split + 1 :])
+        )
+        return _choose(_COMPARISONS[chain[split]](left, right), 1.0, 0.0)
+
+
+def _is_name(value: Any) -> bool:
+    return value.type == "NAME"

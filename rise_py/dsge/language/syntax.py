@@ -1,0 +1,58 @@
+"""Parsing a piece of a source with the grammar, with errors in the user's terms."""
+
+import functools
+from importlib import resources
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedInput
+
+from rise_py.dsge.language.source import Source
+
+Node = Tree[Any]
+
+_RULES = [
+    *("rise_names", "rise_model", "rise_assignments", "rise_parameterization"),
+    *("declaration", "command", "model_statement", "shock_statement", "estimated", "assignment"),
+]
+_CLOSERS = {"(": ")", "{": "}", "[": "]"}
+
+
+@functools.cache
+def _parser() -> Lark:
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", start=_RULES, maybe_placeholders=False)
+
+
+def parse(source: Source, start: int, end: int, rule: str) -> Node:
+    """The tree of source.text[start:end]. Its tokens' `start_pos` count from the top of the source."""
+    parser = _parser().parse_interactive(source.text[start:end], start=rule)
+    open_brackets: list[Token] = []
+    try:
+        for token in parser.iter_parse():
+            token.start_pos = start + position(token)
+            if token in _CLOSERS:
+                open_brackets.append(token)
+            elif open_brackets and token == _CLOSERS[open_brackets[-1]]:
+                open_brackets.pop()
+        return parser.feed_eof()
+    except UnexpectedInput as error:
+        culprit = getattr(error, "token", None)
+    # The lexer refuses a token that the parser cannot take, so `start` has not been added to its position.
+    ended = culprit is not None and culprit.type == "$END"
+    where = start + (parser.lexer_thread.state.line_ctr.char_pos if culprit is None else position(culprit))
+    text = source.text[where : where + 1] if culprit is None else str(culprit)
+    if open_brackets and (ended or text in (";", "=")):
+        raise source.error(position(open_brackets[-1]), f"this {str(open_brackets[-1])!r} is never closed")
+    if ended:
+        raise source.error(start + len(source.text[start:end].rstrip()), "the statement ends too early")
+    if text in _CLOSERS.values():
+        raise source.error(where, f"unexpected {text!r}; check the brackets and what comes before it")
+    hint = "; is a semicolon or an operator missing before it?" if text[:1].isalnum() or text == "=" else ""
+    raise source.error(where, f"unexpected {text[:30]!r}{hint}")
+
+
+def position(node: Node | Token) -> int:
+    """Where a token or a tree starts."""
+    while isinstance(node, Tree):
+        node = node.children[0]
+    return node.start_pos or 0

@@ -1,0 +1,82 @@
+"""A model as either language describes it: names, equations and settings, before any numerical work."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import symengine as se
+
+from rise_py.common.symbolic import Expr
+
+STEADY = "ss"
+Date = int | str  # a lead or lag, or STEADY
+
+
+class ModelFileError(ValueError):
+    """A model that cannot be read. The message starts with the file and, where there is one, the line."""
+
+
+def parameter(name: str) -> Expr:
+    return se.Symbol(f"{name}@")
+
+
+def dated(name: str, date: Date) -> Expr:
+    """The symbol of a variable or shock at a lead or lag, or at the steady state."""
+    return se.Symbol(f"{name}@{date}")
+
+
+def name_and_date(symbol: Expr) -> tuple[str, Date | None]:
+    """The reverse of `dated`; a parameter's date is None."""
+    name, _, date = symbol.name.rpartition("@")
+    return name, None if not date else STEADY if date == STEADY else int(date)
+
+
+def redate(expression: Expr, move: Callable[[str, int], Date]) -> Expr:
+    """`expression` with each variable or shock that has a lead or lag moved to `move(name, date)`."""
+    symbols = ((symbol, *name_and_date(symbol)) for symbol in expression.free_symbols)
+    return expression.xreplace(
+        {symbol: dated(name, move(name, date)) for symbol, name, date in symbols if isinstance(date, int)}
+    )
+
+
+def at_rest(expression: Expr, shocks: Collection[str]) -> Expr:
+    """`expression` with variables at their steady state and shocks at 0."""
+    symbols = ((symbol, *name_and_date(symbol)) for symbol in expression.free_symbols)
+    return expression.xreplace(
+        {symbol: 0 if name in shocks else dated(name, STEADY) for symbol, name, date in symbols if date is not None}
+    )
+
+
+class Equation(NamedTuple):
+    residual: Expr
+    label: str  # where it is in the file, for messages
+
+
+@dataclass
+class Specification:
+    """Readers fill this in. It is not changed afterwards."""
+
+    source: str
+    variables: list[str] = field(default_factory=list)
+    shocks: list[str] = field(default_factory=list)
+    parameters: dict[str, float] = field(default_factory=dict)  # NaN until given a value
+    observables: list[str] = field(default_factory=list)
+    log_variables: set[str] = field(default_factory=set)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    definitions: dict[str, Expr] = field(default_factory=dict)
+    equations: list[Equation] = field(default_factory=list)
+
+    # Assignments run in order, to a parameter or to dated(name, STEADY) for a variable or a temporary.
+    steady_state_steps: list[tuple[Expr, Expr]] = field(default_factory=list)
+    # Whether the steps must give the steady state (Dynare's block) or may be only a guess at it.
+    steady_state_is_final: bool = False
+
+    # Covariances by pair of names, each pair once.
+    shock_covariances: dict[tuple[str, str], Expr] = field(default_factory=dict)
+    error_covariances: dict[tuple[str, str], Expr] = field(default_factory=dict)
+
+    priors: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    datafile: str = ""
+    # Values that the file computed once from parameters, by the parameter they were computed from.
+    frozen_dependents: dict[str, list[str]] = field(default_factory=dict)

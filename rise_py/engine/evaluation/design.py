@@ -1,0 +1,147 @@
+"""Evaluated points, with the failures among them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import stats
+
+from rise_py.common.failure import Failure
+from rise_py.common.points import as_rows
+from rise_py.common.types import Array, Mask
+from rise_py.engine.evaluation.outcomes import PENALTIES, as_outcome
+from rise_py.priors import JointPrior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SIGNIFICANCE = 0.01
+
+
+class Failures(Mapping[int, Failure]):
+    """The failed rows of a design, each with its cause."""
+
+    def __init__(self, by_row: dict[int, Failure], X: Array, names: Sequence[str]) -> None:
+        self._by_row, self._X, self._names = by_row, X, names
+
+    def __getitem__(self, row: int) -> Failure:
+        return self._by_row[row]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._by_row)
+
+    def __len__(self) -> int:
+        return len(self._by_row)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of rows for each cause, the commonest first."""
+        return dict(Counter(str(failure.cause) for failure in self.values()).most_common())
+
+    @property
+    def share(self) -> float:
+        return len(self) / len(self._X)
+
+    @property
+    def drivers(self) -> dict[str, str]:
+        """The parameters that tell failed rows from the rest, strongest first, and where each one fails."""
+        if len(self) in (0, len(self._X)):
+            return {}
+        failed, solved = self._X[list(self)], np.delete(self._X, list(self), axis=0)
+        test = stats.ks_2samp(failed, solved, method="asymp")
+        return {
+            self._names[j]: f"{'below' if test.statistic_sign[j] > 0 else 'above'} {test.statistic_location[j]:.3g}"
+            for j in np.argsort(-test.statistic)
+            if test.pvalue[j] < _SIGNIFICANCE / len(self._names)
+        }
+
+    def __repr__(self) -> str:
+        if not self:
+            return "no evaluation failed"
+        causes = ", ".join(f"{count} {cause}" for cause, count in self.counts.items())
+        where = ", ".join(f"{name} {side}" for name, side in self.drivers.items())
+        first = next(iter(self))
+        return (
+            f"{len(self)} of {len(self._X)} evaluations failed ({self.share:.0%}): {causes}"
+            + (f"; mostly with {where}" if where else "")
+            + f". The first, in row {first}, was {self[first].reason}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """Points `X`, a row each, drawn under `priors`, and the target's values `y`, NaN where it failed."""
+
+    X: Array
+    y: Array
+    priors: JointPrior
+    failures: Failures
+
+    @classmethod
+    def from_outcomes(cls, X: Array, outcomes: Sequence[float], priors: JointPrior) -> "Design":
+        failed = {row: value for row, value in enumerate(outcomes) if isinstance(value, Failure)}
+        X, y = np.array(X), np.array(outcomes, dtype=float)
+        y[list(failed)] = np.nan
+        return cls(X, y, priors, Failures(failed, X, priors.names))
+
+    @classmethod
+    def from_values(cls, X: Any, y: Any, priors: JointPrior, penalties: Collection[float] = PENALTIES) -> "Design":
+        """A design that the user has evaluated."""
+        X = as_rows(X, priors.names)
+        values = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+        if values.size != len(X) or values.size not in values.shape:
+            raise ValueError(f"y needs one value for each of the {len(X)} rows of X, but has shape {values.shape}")
+        if not np.isfinite(X).all():
+            row, column = np.argwhere(~np.isfinite(X))[0]
+            raise ValueError(f"X has {X[row, column]} for {priors.names[column]} in row {row}; remove that row")
+        return cls.from_outcomes(X, [as_outcome(value, penalties) for value in values.ravel().tolist()], priors)
+
+    def under(self, priors: JointPrior) -> "Design":
+        """These evaluations, for a surrogate over `priors`."""
+        if priors is self.priors:
+            return self
+        unnamed = priors.names == [f"x{i + 1}" for i in range(len(self.names))]
+        if priors.names != self.names and not unnamed:
+            raise ValueError(f"the design is over {', '.join(self.names)}, not over {', '.join(priors.names)}")
+        return Design(self.X, self.y, priors, Failures(dict(self.failures), self.X, priors.names))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.priors.names)
+
+    @property
+    def lb(self) -> Array:
+        return self.priors.lb
+
+    @property
+    def ub(self) -> Array:
+        return self.priors.ub
+
+    @property
+    def valid(self) -> Mask:
+        return ~np.isnan(self.y)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """The points, their values and the cause of each failure."""
+        import pandas as pd
+
+        reasons = [self.failures[row].reason if row in self.failures else "" for row in range(len(self))]
+        results = pd.DataFrame({"value": self.y, "failure": reasons})
+        return pd.concat([pd.DataFrame(self.X, columns=self.names), results], axis=1)
+
+    def __repr__(self) -> str:
+        return f"Design of {len(self)} points in {len(self.names)} parameters; {self.failures}"
+
+
+class DesignError(ValueError):
+    """A design that cannot be fitted. `design` holds the evaluations that were made, for reuse."""
+
+    def __init__(self, message: str, design: Design | None = None) -> None:
+        super().__init__(message)
+        self.design = design

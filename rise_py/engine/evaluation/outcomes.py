@@ -1,0 +1,40 @@
+"""What one call of a target comes to: a finite number, or a failure with its cause."""
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from rise_py.common.failure import Cause, Failure
+from rise_py.common.types import Array
+
+Target = Callable[[Array], Any]
+
+# What RISE returns for a failed solve, and what ported targets therefore often do.
+PENALTIES = (-1e8, 1e8)
+
+
+def as_outcome(value: Any, penalties: Collection[float] = ()) -> float:
+    if type(value) is not float:
+        if isinstance(value, Failure):
+            return value if value < 0 else -value
+        array = np.asarray(value, dtype=object if isinstance(value, tuple) else None)
+        if array.size != 1:
+            return Failure(Cause.NOT_A_REAL_NUMBER, f"the target returned {array.size} values; it must return one")
+        if array.dtype.kind not in "biuf" and not (array.dtype.kind == "c" and array.imag == 0):
+            return Failure(Cause.NOT_A_REAL_NUMBER, f"the target returned {repr(value)[:60]}")
+        value = float(array.real.item())
+    if not math.isfinite(value):
+        return Failure(Cause.NOT_FINITE, f"the target returned {value}")
+    if value in penalties:
+        return Failure(Cause.PENALTY, f"the target returned {value:g}")
+    return value
+
+
+def attempt(target: Target, x: Array, penalties: Collection[float] = ()) -> float:
+    """Call `target` on a copy of `x`, which it is then free to overwrite."""
+    try:
+        return as_outcome(target(x.copy()), penalties)
+    except Exception as error:
+        return Failure(Cause.EXCEPTION, f"{type(error).__name__}: {error}")

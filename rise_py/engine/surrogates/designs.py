@@ -1,0 +1,39 @@
+"""Designs of experiments: points that fill the prior evenly."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import qmc
+
+from rise_py.common.options import accepts_pairs, check_choice, whole_number
+from rise_py.common.types import Array, Seed
+from rise_py.priors import as_prior
+
+SCHEMES = ("latin_hypercube", "sobol", "halton")
+MAX_DESIGN_CELLS = 200_000_000
+
+
+@accepts_pairs
+def doe(
+    lb: Any = None,
+    ub: Any = None,
+    n: int | None = None,
+    *,
+    scheme: str = "latin_hypercube",
+    priors: Any = None,
+    rng: Seed = None,
+) -> Array:
+    """`n` points, a row each, spread over the box [lb, ub], or over `priors` within it."""
+    prior = as_prior(lb, ub, priors)
+    return prior.ppf(unit_design(whole_number("n", n, minimum=1), len(prior), scheme, rng)).reshape(-1, len(prior))
+
+
+def unit_design(n: int, d: int, scheme: str, rng: Seed) -> Array:
+    """A randomised design in the unit cube."""
+    check_choice("scheme", scheme, SCHEMES)
+    if n * d > MAX_DESIGN_CELLS:
+        raise ValueError(f"{n:,} points in {d} parameters pass the limit of {MAX_DESIGN_CELLS:,} numbers; use fewer")
+    generator = np.random.default_rng(rng)
+    if scheme == "sobol":
+        return qmc.Sobol(d, rng=generator).random_base2((n - 1).bit_length())[:n]
+    return (qmc.Halton if scheme == "halton" else qmc.LatinHypercube)(d, rng=generator).random(n)

@@ -1,0 +1,83 @@
+"""How well a surrogate predicts points that it was not fitted to."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from rise_py.common.types import Array
+
+
+def is_constant(y: Array) -> bool:
+    """Whether `y` varies by no more than rounding does."""
+    return bool(np.ptp(y) <= 8 * np.finfo(float).eps * np.abs(y).max())
+
+
+def r_squared(y: Array, predicted: Array) -> float:
+    if is_constant(y):
+        return math.nan
+    scale = np.ptp(y)  # keeps the squares of very large or small values in range
+    return float(1 - np.sum(((y - predicted) / scale) ** 2) / np.sum(((y - y.mean()) / scale) ** 2))
+
+
+def rank_correlation(y: Array, predicted: Array) -> float:
+    if not np.isfinite(predicted).all() or is_constant(y) or is_constant(predicted):
+        return math.nan
+    return float(stats.spearmanr(y, predicted).statistic)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """`fitted` and `held_out` predict each of the values `y`, with and without its own row in the fit.
+
+    `P` counts the fitted terms. `note` says why a figure is undefined (NaN), if one is.
+    """
+
+    y: Array
+    fitted: Array
+    held_out: Array
+    P: int
+    failed: int = 0
+
+    @property
+    def N(self) -> int:
+        """The number of points fitted."""
+        return len(self.y)
+
+    @cached_property
+    def R2(self) -> float:
+        """The share of variance that the fit reproduces on its own points. It always flatters."""
+        return r_squared(self.y, self.fitted)
+
+    @cached_property
+    def Q2(self) -> float:
+        """The share of variance explained on held-out points."""
+        return r_squared(self.y, self.held_out)
+
+    @cached_property
+    def rmse(self) -> float:
+        """The root mean squared error on held-out points."""
+        return float(np.sqrt(np.mean((self.y - self.held_out) ** 2)))
+
+    @cached_property
+    def spearman(self) -> float:
+        """The rank correlation of held-out predictions with the truth, which a few extreme values cannot sway."""
+        return rank_correlation(self.y, self.held_out)
+
+    @property
+    def note(self) -> str:
+        if is_constant(self.y):
+            return "the target is constant, so it has no variance to explain"
+        if np.isnan(self.held_out).any():
+            return f"some of the {self.N} points cannot be left out without leaving a term undetermined; add points"
+        return ""
+
+    def __repr__(self) -> str:
+        return (
+            f"Q2 {self.Q2:.4f}, Spearman {self.spearman:.4f} and rmse {self.rmse:.4g} on held-out points; "
+            f"R2 {self.R2:.4f}; N {self.N}, P {self.P}"
+            + (f"; {self.failed} failed" if self.failed else "")
+            + (f"\nQ2 is undefined: {self.note}" if self.note else "")
+        )

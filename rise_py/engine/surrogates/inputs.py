@@ -1,0 +1,102 @@
+"""The coordinates in which a surrogate sees its inputs, chosen from the prior."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from rise_py.common.reports import warn
+from rise_py.common.types import Array
+from rise_py.priors import JointPrior, Marginal
+from rise_py.priors.distributions import Uniform
+
+PLAIN, LOG, ASINH = 0.0, 1.0, 2.0
+# An exponential has kurtosis 9. Far above that, a polynomial's variance comes from points that no design holds.
+_HEAVY_KURTOSIS = 15.0
+_CORRELATED = 0.6
+
+
+class Inputs:
+    """Each independent factor x of the prior becomes t = (g((x - origin) / unit) - centre) / spread.
+
+    t has mean 0 and sd 1 under the prior. g is the identity, unless the prior has a heavy tail: then it is
+    log for one tail, and asinh for two. `maps` has a row (kind of g, origin, 1 / unit, centre, 1 / spread).
+    """
+
+    def __init__(self, priors: JointPrior) -> None:
+        self.priors = priors
+        self.free = np.array([not factor.is_fixed for factor in priors.factors])
+        if not self.free.any():
+            raise ValueError("every parameter is held fixed; at least one needs room between its bounds")
+
+    @cached_property
+    def maps(self) -> Array:
+        return np.array([_choose_map(factor) for factor in self.priors.factors])
+
+    def of_factors(self, values: Array) -> Array:
+        """t for rows of the factors' values."""
+        from rise_py.engine.surrogates.kernels.coordinates import to_coordinates
+
+        return to_coordinates(np.ascontiguousarray(values), self.maps)
+
+    def __call__(self, X: Array) -> Array:
+        return self.of_factors(self.priors.to_factors(X))
+
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array]:
+        """Nodes in t, a column for each input, and their common weights."""
+        factors = self.priors.factors
+        return self.of_factors(np.array([factor.quadrature[0] for factor in factors]).T), factors[0].quadrature[1]
+
+    def check(self, X: Array) -> None:
+        """Indices and Q2 presume that the points are spread like the prior; say so where they are not."""
+        names, t = np.array(self.priors.names)[self.free], self(X)[:, self.free]
+        if not np.isfinite(t).all():
+            row, column = np.argwhere(~np.isfinite(t))[0]
+            raise ValueError(f"in row {row}, {names[column]} is outside the support of its prior; remove that row")
+        n = len(t)
+        if n < 10:
+            return
+        means, spreads = t.mean(axis=0), t.std(axis=0)
+        # Bounds that a random sample of the prior keeps but for once in a million.
+        slack = 5 / math.sqrt(n)
+        astray = (np.abs(means) > 0.5 + slack) | (np.abs(np.log(spreads + 1e-300)) > 0.7 + slack)
+        if astray.any():
+            warn(
+                f"the values of {', '.join(names[astray])} are not spread like the prior, to which the indices "
+                "refer, so Q2 may not hold over it; give the bounds or priors that the points were drawn from"
+            )
+        standard = (t - means) / np.where(spreads > 0, spreads, np.inf)
+        correlations = np.triu(standard.T @ standard / n, 1)
+        i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
+        if abs(correlations[i, j]) > max(_CORRELATED, math.tanh(slack)):
+            warn(
+                f"{names[i]} and {names[j]} are correlated ({correlations[i, j]:.2f}) in these points, but the "
+                "indices treat inputs as independent, and Q2 holds only for points like these"
+            )
+
+
+def _choose_map(prior: Marginal) -> tuple[float, float, float, float, float]:
+    if prior.is_fixed:
+        return PLAIN, prior.lb, 0.0, 0.0, 0.0
+    if isinstance(prior.distribution, Uniform) and math.isfinite(prior.ub - prior.lb):
+        return PLAIN, (prior.lb + prior.ub) / 2, math.sqrt(12) / (prior.ub - prior.lb), 0.0, 1.0
+    nodes, weights = prior.quadrature
+    low, median, high = nodes[np.searchsorted(np.cumsum(weights), [0.16, 0.5, 0.84])]
+    unit = (high - low) / 2 or prior.ub - prior.lb
+    start, end = prior.distribution.support
+    kind, origin, values = PLAIN, median, (nodes - median) / unit
+    if _kurtosis(values, weights) > _HEAVY_KURTOSIS:
+        kind, values = ASINH, np.arcsinh(values)
+        if math.isfinite(start) and math.isinf(end):
+            logs = np.log(np.maximum((nodes - start) / unit, 1e-300))
+            if _kurtosis(logs, weights) < _kurtosis(values, weights):
+                kind, origin, values = LOG, start, logs
+    centre = weights @ values
+    return kind, origin, 1 / unit, centre, 1 / math.sqrt(weights @ (values - centre) ** 2)
+
+
+def _kurtosis(values: Array, weights: Array) -> float:
+    deviations = values / np.abs(values).max()
+    squares = (deviations - weights @ deviations) ** 2
+    return float(weights @ squares**2 / (weights @ squares) ** 2)

@@ -1,0 +1,1 @@
+"""Figures. This package takes plain arrays and is the only importer of matplotlib."""

@@ -1,0 +1,6 @@
+"""Prior distributions: one for each parameter, and the joint prior that they make."""
+
+from rise_py.priors.joint import JointPrior, as_prior
+from rise_py.priors.marginal import Marginal
+
+__all__ = ["JointPrior", "Marginal", "as_prior"]

@@ -1,0 +1,255 @@
+"""Univariate distributions behind one small interface, wherever they come from."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import symengine as se
+from scipy import stats
+
+from rise_py.common.symbolic import Expr
+from rise_py.common.types import Array
+
+
+class Distribution(ABC):
+    """A continuous distribution. `sf` and `isf` keep the upper tail as accurate as the lower one."""
+
+    support: tuple[float, float]
+
+    @abstractmethod
+    def cdf(self, x: Any) -> Any: ...
+
+    @abstractmethod
+    def ppf(self, p: Any) -> Any: ...
+
+    def sf(self, x: Any) -> Any:
+        return 1.0 - self.cdf(x)
+
+    def isf(self, q: Any) -> Any:
+        return self.ppf(1.0 - q)
+
+    def log_density(self, x: Expr) -> Expr | None:
+        """The log density on the support as a formula to compile, or None if only `logpdf` can give it."""
+        return None
+
+    def logpdf(self, x: Array) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Uniform(Distribution):
+    """Constant on its support. Without `normalised` the density is 1, as in maximum likelihood."""
+
+    support: tuple[float, float]
+    normalised: bool = True
+
+    def cdf(self, x: Any) -> Any:
+        low, high = self.support
+        return np.clip((x - low) / (high - low), 0.0, 1.0)
+
+    def ppf(self, p: Any) -> Any:
+        low, high = self.support
+        return low + p * (high - low)
+
+    def log_density(self, x: Expr) -> Expr:
+        low, high = self.support
+        return -math.log(high - low) if self.normalised and high > low else 0.0
+
+
+def _power_term(exponent: float, base: Expr) -> Expr:
+    """log(base ** exponent), which is 0 at base 0 when the exponent is."""
+    return exponent * se.log(base) if exponent else 0.0
+
+
+# Log densities up to a constant, in scipy's standard form. Compiled, a whole prior takes a microsecond,
+# where one call of scipy's logpdf takes longer than a small model's likelihood.
+_LOG_KERNELS: dict[str, Callable[..., Expr]] = {
+    "beta": lambda z, a, b: _power_term(a - 1, z) + _power_term(b - 1, 1 - z),
+    "cauchy": lambda z: -se.log(1 + z**2),
+    "expon": lambda z: -z,
+    "gamma": lambda z, a: _power_term(a - 1, z) - z,
+    "gengamma": lambda z, a, c: _power_term(c * a - 1, z) - z**c,
+    "gumbel_r": lambda z: -z - se.exp(-z),
+    "halfnorm": lambda z: -0.5 * z**2,
+    "invgamma": lambda z, a: -(a + 1) * se.log(z) - 1 / z,
+    "invgauss": lambda z, mu: -1.5 * se.log(z) - (z - mu) ** 2 / (2 * mu**2 * z),
+    "kumaraswamy": lambda z, a, b: _power_term(a - 1, z) + _power_term(b - 1, 1 - z**a),
+    "laplace": lambda z: -se.Abs(z),
+    "logistic": lambda z: -se.Abs(z) - 2 * se.log(1 + se.exp(-se.Abs(z))),
+    "lognorm": lambda z, s: -se.log(z) - 0.5 * (se.log(z) / s) ** 2,
+    "norm": lambda z: -0.5 * z**2,
+    "pareto": lambda z, b: -(b + 1) * se.log(z),
+    "t": lambda z, df: -0.5 * (df + 1) * se.log(1 + z**2 / df) if math.isfinite(df) else -0.5 * z**2,
+    "truncnorm": lambda z, a, b: -0.5 * z**2,
+    "weibull_min": lambda z, c: _power_term(c - 1, z) - z**c,
+}
+
+
+class _Kumaraswamy(stats.rv_continuous):
+    def _logpdf(self, z: Array, a: float, b: float) -> Array:
+        return np.log(a * b) + (a - 1) * np.log(z) + (b - 1) * np.log1p(-(z**a))
+
+    def _sf(self, z: Array, a: float, b: float) -> Array:
+        return np.exp(b * np.log1p(-(z**a)))
+
+    def _cdf(self, z: Array, a: float, b: float) -> Array:
+        return -np.expm1(b * np.log1p(-(z**a)))
+
+    def _ppf(self, p: Array, a: float, b: float) -> Array:
+        return (-np.expm1(np.log1p(-p) / b)) ** (1 / a)
+
+    def _isf(self, q: Array, a: float, b: float) -> Array:
+        return (-np.expm1(np.log(q) / b)) ** (1 / a)
+
+
+_STANDARD_FORMS = {name: getattr(stats, name, None) for name in _LOG_KERNELS}
+_STANDARD_FORMS["kumaraswamy"] = _Kumaraswamy(a=0.0, b=1.0, name="kumaraswamy", shapes="a, b")
+
+
+@dataclass(frozen=True)
+class Standard(Distribution):
+    """loc + scale * z, where z follows one of scipy's standard forms."""
+
+    form: str
+    shapes: tuple[float, ...] = ()
+    loc: float = 0.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.loc) and 0 < self.scale < math.inf) or math.isnan(self.support[0]):
+            raise ValueError("these numbers are outside the family's range; shapes and scales must be positive")
+
+    def _scipy(self, method: str, *args: Any) -> Any:
+        return getattr(_STANDARD_FORMS[self.form], method)(*args, *self.shapes, loc=self.loc, scale=self.scale)
+
+    @cached_property
+    def support(self) -> tuple[float, float]:  # type: ignore[override]
+        low, high = self._scipy("support")
+        return float(low), float(high)
+
+    def cdf(self, x: Any) -> Any:
+        return self._scipy("cdf", x)
+
+    def sf(self, x: Any) -> Any:
+        return self._scipy("sf", x)
+
+    def ppf(self, p: Any) -> Any:
+        return self._scipy("ppf", p)
+
+    def isf(self, q: Any) -> Any:
+        return self._scipy("isf", q)
+
+    def moments(self) -> tuple[float, float]:
+        mean, variance = self._scipy("stats")
+        return float(mean), math.sqrt(variance)
+
+    def log_density(self, x: Expr) -> Expr:
+        kernel = _LOG_KERNELS[self.form]((x - self.loc) / self.scale, *self.shapes)
+        median = float(self.ppf(0.5))
+        return kernel + (float(self._scipy("logpdf", median)) - float(kernel.subs({x: median})))
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign(Distribution):
+    """Any other library's distribution, through its own methods."""
+
+    source: Any
+    support: tuple[float, float]
+
+    def _call(self, names: tuple[str, ...], values: Any, otherwise: Callable[[Any], Any] | None = None) -> Any:
+        method = next((getattr(self.source, name) for name in names if hasattr(self.source, name)), otherwise)
+        assert method is not None
+        return np.reshape(method(values), np.shape(values))
+
+    def cdf(self, x: Any) -> Any:
+        return self._call(("cdf",), np.clip(x, *self.support))
+
+    def sf(self, x: Any) -> Any:
+        return self._call(("sf", "ccdf"), x, super().sf)
+
+    def ppf(self, p: Any) -> Any:
+        return self._call(("ppf", "icdf"), p)
+
+    def isf(self, q: Any) -> Any:
+        return self._call(("isf", "iccdf"), q, super().isf)
+
+    def logpdf(self, x: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return self._call(("logpdf",), x, lambda x: np.log(self.source.pdf(x)))
+
+
+class UserDensity(Distribution):
+    """A density given as a Python function on finite bounds. Its cdf is tabulated."""
+
+    _CELLS = 2048
+
+    def __init__(self, pdf: Callable[[float], float], low: float, high: float) -> None:
+        if not -math.inf < low < high < math.inf:
+            raise ValueError("a density function needs finite bounds, the lower below the upper")
+        self._pdf = pdf
+        self.support = (low, high)
+        self._edges = np.linspace(low, high, self._CELLS + 1)
+        self._tabulate()
+        # A second pass puts cells where the first found the mass.
+        self._edges = np.union1d(self._edges, self.ppf(np.linspace(0, 1, self._CELLS + 1)))
+        self._tabulate()
+
+    def _density(self, x: Array) -> Array:
+        return np.array([self._pdf(value) for value in x.tolist()], dtype=float).reshape(x.shape)
+
+    def _tabulate(self) -> None:
+        widths = np.diff(self._edges)
+        masses = widths * self._density(self._edges[:-1] + widths / 2)
+        if not (np.all(masses >= 0) and 0 < masses.sum() < math.inf):
+            raise ValueError("the function must be a density: finite, never negative, not all 0, not in logs")
+        self._levels = np.concatenate([[0.0], np.cumsum(masses)])
+        self._levels /= self._levels[-1]
+
+    def cdf(self, x: Any) -> Any:
+        return np.interp(x, self._edges, self._levels)
+
+    def ppf(self, p: Any) -> Any:
+        return np.interp(p, self._levels, self._edges)
+
+    def logpdf(self, x: Array) -> Array:
+        inside = (self.support[0] <= x) & (x <= self.support[1])
+        result = np.full(x.shape, -np.inf)
+        with np.errstate(divide="ignore"):
+            result[inside] = np.log(self._density(x[inside]))
+        return result
+
+
+def is_distribution(source: Any) -> bool:
+    return hasattr(source, "cdf") and (hasattr(source, "ppf") or hasattr(source, "icdf"))
+
+
+def adopt(source: Any) -> tuple[Distribution, str]:
+    """A scipy or chaospy distribution in our interface, and its description."""
+    if isinstance(source, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"stats.{source.name} has no parameters yet; call it, as in stats.norm(0, 1)")
+    if hasattr(source, "lower"):
+        discrete, limits = source.interpret_as_integer, (source.lower, source.upper)
+    else:
+        discrete, limits = isinstance(getattr(source, "dist", None), stats.rv_discrete), source.support()
+    if discrete:
+        raise ValueError("the distribution is discrete; priors must be continuous")
+    if np.size(limits) != 2 or np.isnan(limits).any():
+        raise ValueError("the distribution must be univariate, with valid parameters")
+    low, high = np.ravel(limits).tolist()
+    if not hasattr(source, "dist"):
+        return Foreign(source, (low, high)), str(source)
+
+    form = source.dist.name
+    names = [*(source.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = {"loc": 0.0, "scale": 1.0, **dict(zip(names, source.args)), **source.kwds}
+    *shapes, loc, scale = (float(given[name]) for name in names)
+    description = f"scipy {form}(" + ", ".join(f"{name}={given[name]:.6g}" for name in names) + ")"
+    if type(source.dist) is type(stats.uniform):
+        return Uniform((low, high)), description
+    if type(source.dist) is type(_STANDARD_FORMS.get(form)):
+        return Standard(form, tuple(shapes), loc, scale), description
+    return Foreign(source, (low, high)), description

@@ -1,0 +1,278 @@
+"""The joint prior of all estimated parameters."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import symengine as se
+
+from rise_py.common.options import suggest
+from rise_py.common.points import as_numbers, as_points
+from rise_py.common.reports import Report
+from rise_py.common.symbolic import CompiledFunction, Expr
+from rise_py.common.types import Array, Seed
+from rise_py.priors.cells import read_cell
+from rise_py.priors.dirichlet import Dirichlet
+from rise_py.priors.marginal import PRIOR_TRUNC, Marginal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class JointPrior(Report, Mapping[str, Marginal]):
+    """Priors by parameter name, in vector order: independent, except within Dirichlet blocks.
+
+    `priors` maps names to any form in docs/priors.md; a list names its entries x1, x2, ...
+
+    `logpdf` is the density as declared. As in RISE and Dynare, it is not rescaled for the mass that bounds
+    remove. Every other method describes the prior as it is sampled, within its bounds.
+    """
+
+    def __init__(self, priors: Any, prior_trunc: float = PRIOR_TRUNC) -> None:
+        if not 0 <= prior_trunc < 0.05:
+            raise ValueError(f"prior_trunc must be at least 0 and below 0.05; got {prior_trunc!r}")
+        self.prior_trunc = prior_trunc
+        self._marginals: dict[str, Marginal] = {}
+        self._blocks: dict[str, tuple[slice, Dirichlet]] = {}
+        # The independent variables behind the parameters: themselves, or the shares of a Dirichlet block.
+        self.factors: list[Marginal] = []
+        for key, cell in _by_name(priors).items():
+            try:
+                self._add(key, cell)
+            except ValueError as error:
+                raise ValueError(f"prior of {key!r}: {error}") from None
+        if not self._marginals:
+            raise ValueError("no priors were given; pass a dict such as {'rho': (0.7, 0.5, 0.2, 'beta')}")
+        self.names = list(self._marginals)
+
+    def _add(self, key: Any, cell: Any) -> None:
+        if isinstance(key, tuple):
+            key, cell = "+".join(key), Dirichlet.from_scipy(key, cell)
+        elif not isinstance(key, str):
+            raise ValueError("parameter names must be strings")
+        elif key.startswith("dirichlet") and isinstance(cell, Sequence) and cell[1:] and isinstance(cell[1], str):
+            cell = Dirichlet.from_cell(cell)
+        if isinstance(cell, Dirichlet):
+            first = len(self.factors)
+            self._blocks[key] = (slice(first, first + len(cell.names)), cell)
+            self.factors += cell.shares(self.prior_trunc)
+            added = list(zip(cell.names, cell.marginals(self.prior_trunc)))
+        else:
+            self.factors.append(read_cell(cell, self.prior_trunc))
+            added = [(key, self.factors[-1])]
+        for name, marginal in added:
+            if name in self._marginals:
+                raise ValueError(f"{name!r} already has a prior; keep one")
+            self._marginals[name] = marginal
+            marginal.bounds  # noqa: B018 (found now, so that an empty range is reported by name)
+
+    def __getitem__(self, name: str) -> Marginal:
+        if name not in self._marginals:
+            raise KeyError(f"{name!r} has no prior; {suggest(name, self.names)}")
+        return self._marginals[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._marginals
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._marginals)
+
+    def __len__(self) -> int:
+        return len(self._marginals)
+
+    @property
+    def lb(self) -> Array:
+        return np.array([marginal.lb for marginal in self._marginals.values()])
+
+    @property
+    def ub(self) -> Array:
+        return np.array([marginal.ub for marginal in self._marginals.values()])
+
+    @property
+    def start(self) -> Array:
+        return np.array([marginal.start for marginal in self._marginals.values()])
+
+    @property
+    def has_blocks(self) -> bool:
+        return bool(self._blocks)
+
+    @cached_property
+    def groups(self) -> dict[str, list[int]]:
+        """The columns of each independent group: a parameter, or a whole Dirichlet block."""
+        keys = list(self.names)
+        for key, (columns, block) in self._blocks.items():
+            keys[columns] = [key] * len(block.names)
+        groups: dict[str, list[int]] = {}
+        for column, key in enumerate(keys):
+            groups.setdefault(key, []).append(column)
+        return groups
+
+    def declarations(self) -> dict[str, Marginal | Dirichlet]:
+        """What this prior is made of, by group."""
+        return {key: self._blocks[key][1] if key in self._blocks else self[key] for key in self.groups}
+
+    def within(self, lb: Array, ub: Array) -> "JointPrior":
+        """This prior, cut further to the box [lb, ub]."""
+        tighter = np.flatnonzero((lb > self.lb) | (ub < self.ub))
+        if not len(tighter):
+            return self
+        declared = self.declarations()
+        for i in tighter:
+            name = self.names[i]
+            if name in declared:
+                declared[name] = self[name].within(lb[i], ub[i])
+            else:
+                raise ValueError(f"{name!r} is in a Dirichlet block, which takes no bounds; use 0 and 1")
+        return JointPrior(declared, self.prior_trunc)
+
+    def flattened(self) -> "JointPrior":
+        """Uniform on the bounds, and on the simplex for a Dirichlet block."""
+        return JointPrior(
+            {
+                key: replace(part, weights=(1.0,) * len(part.weights))
+                if isinstance(part, Dirichlet)
+                else Marginal.uniform(part.lb, part.ub, part.given_start)
+                for key, part in self.declarations().items()
+            },
+            self.prior_trunc,
+        )
+
+    @cached_property
+    def _density(self) -> tuple[CompiledFunction, list[int]]:
+        """x -> (log density, number of broken bounds), and the columns whose density is left to Python."""
+        xs = [se.Symbol(f"x@{i}") for i in range(len(self))]
+        terms = [block.log_density(xs[columns]) for columns, block in self._blocks.values()]
+        uncompiled = []
+        for key, (i, *_) in self.groups.items():
+            if key in self._blocks or self[key].is_fixed:
+                continue
+            formula = self[key].distribution.log_density(xs[i])
+            if formula is None:
+                uncompiled.append(i)
+            else:
+                terms.append(_on_interval(xs[i], self[key].distribution.support, formula, math.nan))
+        broken = [_on_interval(x, marginal.bounds, 0.0, 1.0) for x, marginal in zip(xs, self.values())]
+        return CompiledFunction(xs, [se.Add(*terms), se.Add(*broken)]), uncompiled
+
+    def assess(self, point: Array) -> tuple[float, bool]:
+        """The log density at one point from `as_points`, whatever the bounds, and whether it keeps to them."""
+        compiled, uncompiled = self._density
+        density, broken = compiled(point).tolist()
+        for i in uncompiled:
+            density += float(self.factors[i].distribution.logpdf(point[i : i + 1])[0])
+        if not density < math.inf or density == -math.inf:
+            return -math.inf, False
+        return density, not broken
+
+    def logpdf(self, x: Any) -> Any:
+        """The log density at a point or at each row; -inf outside the bounds."""
+        points = as_points(x, self.names)
+        rows = points.reshape(-1, len(self))
+        compiled, uncompiled = self._density
+        density, broken = compiled.on_rows(rows).T
+        for i in uncompiled:
+            density += self.factors[i].distribution.logpdf(rows[:, i])
+        density = np.where(np.isfinite(density) & (broken == 0), density, -np.inf)
+        return float(density[0]) if points.ndim == 1 else density
+
+    def to_factors(self, points: Array) -> Array:
+        """Points as values of the independent `factors`."""
+        return self._map_blocks(Dirichlet.to_shares, points)
+
+    def _from_factors(self, values: Array) -> Array:
+        if not self._blocks:
+            return values
+        return np.maximum(self._map_blocks(Dirichlet.from_shares, values), self.lb)
+
+    def _map_blocks(self, transform: Callable[[Array], Array], points: Array) -> Array:
+        if self._blocks:
+            points = points.copy()
+            for columns, _ in self._blocks.values():
+                points[..., columns] = transform(points[..., columns])
+        return points
+
+    def _each(self, method: Callable[[Marginal, Array], Array], values: Array) -> Array:
+        return np.stack([method(factor, values[..., i]) for i, factor in enumerate(self.factors)], axis=-1)
+
+    def cdf(self, x: Any) -> Array:
+        """Points as independent uniforms: each parameter's cdf, given the earlier ones of its block."""
+        return self._each(Marginal.cdf, self.to_factors(as_points(x, self.names)))
+
+    def ppf(self, u: Any) -> Array:
+        """The inverse of `cdf`."""
+        return self._from_factors(self._each(Marginal.ppf, as_points(u, self.names)))
+
+    def to_normal(self, x: Any) -> Array:
+        """Points as independent standard normals."""
+        return self._each(Marginal.to_normal, self.to_factors(as_points(x, self.names)))
+
+    def from_normal(self, z: Any) -> Array:
+        """The inverse of `to_normal`."""
+        return self._from_factors(self._each(Marginal.from_normal, as_points(z, self.names)))
+
+    def sample(self, n: int, rng: Seed = None) -> Array:
+        """`n` independent draws, a row each."""
+        return self.from_normal(np.random.default_rng(rng).standard_normal((n, len(self)))).reshape(n, -1)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        def row(name: str, p: Marginal) -> list[Any]:
+            proper = math.isfinite(p.ub - p.lb) or not p.is_flat
+            quantiles = p.ppf([0.05, 0.5, 0.95]) if proper else [math.nan] * 3
+            return [name, p.given, "held fixed" if p.is_fixed else p.read_as, p.start, p.lb, p.ub, *quantiles]
+
+        columns = ["param", "given", "read as", "start", "lb", "ub", "5%", "median", "95%"]
+        return pd.DataFrame([row(*item) for item in self.items()], columns=columns)
+
+    def _title(self) -> str:
+        return f"Prior of {len(self)} parameter{'s' * (len(self) > 1)}"
+
+
+def _on_interval(x: Expr, interval: tuple[float, float], inside: Expr, outside: float) -> Expr:
+    low, high = np.clip(interval, -np.finfo(float).max, np.finfo(float).max).tolist()
+    return se.Piecewise((inside, se.And(x >= low, x <= high)), (outside, True))
+
+
+def _by_name(priors: Any) -> Mapping[Any, Any]:
+    if isinstance(priors, JointPrior):
+        return priors.declarations()
+    if isinstance(priors, Mapping):
+        return priors
+    if getattr(priors, "stochastic_dependent", False):
+        raise ValueError("this chaospy distribution has dependent parts; priors must be independent")
+    if hasattr(priors, "cdf"):
+        priors = [priors[i] for i in range(len(priors))] if hasattr(priors, "lower") else [priors]
+    if isinstance(priors, str) or not isinstance(priors, Sequence):
+        raise ValueError(f"priors must be a dict by parameter name, or a list; got {type(priors).__name__}")
+    return {f"x{i + 1}": cell for i, cell in enumerate(priors)}
+
+
+def as_prior(lb: Any, ub: Any, priors: Any = None, names: Sequence[str] | None = None) -> JointPrior:
+    """The measure that the engine's `(lb, ub, priors=...)` stand for: the priors cut to the box, or uniform."""
+    prior = priors if priors is None or isinstance(priors, JointPrior) else JointPrior(priors)
+    if prior is not None and names is not None and list(names) != prior.names:
+        if prior.has_blocks or len(set(names)) != len(prior):
+            raise ValueError(f"names must match the priors: {', '.join(prior.names)}")
+        marginals = [prior[name] for name in names] if set(names) == set(prior) else prior.factors
+        prior = JointPrior(dict(zip(names, marginals)), prior.prior_trunc)
+    if prior is not None and lb is None and ub is None:
+        return prior
+    if lb is None or ub is None:
+        raise ValueError("give both lb and ub, or priors=")
+    low, high = as_numbers(lb, "lb").ravel(), as_numbers(ub, "ub").ravel()
+    labels = prior.names if prior else [f"x{i + 1}" for i in range(len(low))] if names is None else names
+    if not len(low) == len(high) == len(set(labels)):
+        raise ValueError(
+            f"lb has {len(low)} values and ub {len(high)}, for {len(set(labels))} distinct parameters; they must agree"
+        )
+    for name, first, last in zip(labels, low.tolist(), high.tolist()):
+        if not first <= last:
+            raise ValueError(f"the lower bound of {name}, {first:g}, is not below its upper bound, {last:g}")
+    if prior is not None:
+        return prior.within(low, high)
+    return JointPrior({name: (math.nan, *ends) for name, *ends in zip(labels, low.tolist(), high.tolist())})
