@@ -32,7 +32,9 @@ __all__ = [name for names in _HOMES.values() for name in names]
 
 def __getattr__(name: str) -> Any:
     # `set` is public but stays out of __all__, so that a star import leaves Python's own alone.
-    home = "matlab" if name == "set" else next((home for home, names in _HOMES.items() if name in names), None)
+    home = (
+        "matlab" if name == "set" else next((home for home, names in _HOMES.items() if name in names), None)
+    )
     if home is None:
         raise AttributeError(f"module 'rise_py' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"rise_py.{home}"), name)

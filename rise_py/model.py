@@ -53,10 +53,16 @@ class Model:
 
     @accepts_pairs
     def __init__(
-        self, log_likelihood: Callable[[Array], float], priors: Any = None, *, prior_trunc: float = PRIOR_TRUNC
+        self,
+        log_likelihood: Callable[[Array], float],
+        priors: Any = None,
+        *,
+        prior_trunc: float = PRIOR_TRUNC,
     ) -> None:
         if not callable(log_likelihood):
-            raise TypeError("Model takes a function of the parameter vector; load a model file with rise(file)")
+            raise TypeError(
+                "Model takes a function of the parameter vector; load a model file with rise(file)"
+            )
         self._function = log_likelihood
         self._economy: Economy | None = None
         self._prior_trunc = prior_trunc
@@ -261,9 +267,13 @@ class Model:
         chosen = "log_posterior" if target is None else target
         if not callable(chosen):
             if not isinstance(chosen, str) or chosen not in named:
-                raise ValueError(f"target must be a function of the parameter vector; or {suggest(chosen, named)}")
+                raise ValueError(
+                    f"target must be a function of the parameter vector; or {suggest(chosen, named)}"
+                )
             self._likelihood  # noqa: B018 (as in pull_objective)
-        surrogate = surrogates.emulate_function(chosen if callable(chosen) else named[chosen], priors, **options)
+        surrogate = surrogates.emulate_function(
+            chosen if callable(chosen) else named[chosen], priors, **options
+        )
         if chosen == "log_posterior":
             self.surrogate = surrogate
         return first_outputs((surrogate, surrogate.design), nargout)
@@ -283,7 +293,9 @@ class Model:
 
     def __repr__(self) -> str:
         if self._economy is None:
-            head = f"Model of the function {getattr(self._function, '__name__', type(self._function).__name__)}"
+            head = (
+                f"Model of the function {getattr(self._function, '__name__', type(self._function).__name__)}"
+            )
         else:
             head = self._economy.describe()
         return f"{head}\n{self._priors or 'No priors'}"

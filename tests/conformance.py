@@ -40,7 +40,9 @@ def check_estimation(folder):
         if point["info"]:
             failures += 1
             cause = str(getattr(log_post, "cause", "no failure"))
-            require(cause == DYNARE_CAUSES[point["info"]], f"{point['label']}: {cause} for info {point['info']}")
+            require(
+                cause == DYNARE_CAUSES[point["info"]], f"{point['label']}: {cause} for info {point['info']}"
+            )
         else:
             errors.append(relative_error(log_lik, point["log_likelihood_exact"]))
     require(np.max(errors) < TOLERANCE, f"relative error {np.max(errors):.1e}")

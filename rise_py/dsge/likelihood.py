@@ -40,7 +40,9 @@ class Likelihood:
 
         m, k = len(spec.observables), len(spec.shocks)
         kinds = [("shocks", spec.shock_covariances, m, k), ("errors", spec.error_covariances, m + k * k, m)]
-        self._correlated = [(what, start, n) for what, pairs, start, n in kinds if any(a != b for a, b in pairs)]
+        self._correlated = [
+            (what, start, n) for what, pairs, start, n in kinds if any(a != b for a, b in pairs)
+        ]
 
     def __call__(self, x: Array, increments: Array = _NO_INCREMENTS) -> float:
         system, settings = self._system, self._settings
@@ -50,7 +52,9 @@ class Likelihood:
         linearisation = steady[1]
         policy = solve_policy(system, linearisation, self._radius)
         if isinstance(policy, Failure):
-            if self._stationary and not isinstance(solve_policy(system, linearisation, settings.radius), Failure):
+            if self._stationary and not isinstance(
+                solve_policy(system, linearisation, settings.radius), Failure
+            ):
                 return _UNIT_ROOT
             return policy
         moments = linearisation[system.moments_start :]
@@ -88,8 +92,12 @@ class Likelihood:
         for name, row, constant in zip(self._system.spec.observables, self._sample.values, constants):
             series = row[~np.isnan(row)]
             if self._settings.data_demean and abs(constant) > 1e-9:
-                warn(f"the data are demeaned, but the model gives {name} a mean of {constant:.4g}; drop one of the two")
-            elif len(series) >= 3 and abs(series.mean() - constant) > _FAR_FROM_MODEL * series.std(ddof=1) > 0:
+                warn(
+                    f"the data are demeaned, but the model gives {name} a mean of {constant:.4g}; drop one of the two"
+                )
+            elif (
+                len(series) >= 3 and abs(series.mean() - constant) > _FAR_FROM_MODEL * series.std(ddof=1) > 0
+            ):
                 warn(
                     f"the data for {name} have mean {series.mean():.4g} and sd {series.std(ddof=1):.2g}, but at the "
                     f"starting values the model's mean is {constant:.4g}; check their units, or set data_demean"

@@ -76,7 +76,7 @@ class _StaticEquations:
             before = _squares(residuals / scales)
             if not np.isfinite(before + slopes.sum()):
                 return False
-            step = _solve_linear(self._dense(slopes) / scales[:, None], -residuals / scales)
+            step = _solve_linear(self._dense(slopes), -residuals)
             # Residuals can also vanish because a variable runs off to infinity; then the steps stay large.
             if before <= _EXACT and np.all(np.abs(step) <= 1e-9 * (1 + np.abs(levels))):
                 return self._accept(levels + step)
@@ -103,7 +103,9 @@ class _StaticEquations:
         found = optimize.least_squares(
             lambda levels: self._evaluate(levels)[0] / scales,
             start,
-            lambda levels: np.nan_to_num(self._dense(self._evaluate(levels)[2]) / scales[:, None], posinf=0, neginf=0),
+            lambda levels: np.nan_to_num(
+                self._dense(self._evaluate(levels)[2]) / scales[:, None], posinf=0, neginf=0
+            ),
             max_nfev=300,
         )
         return found.x, found.cost
@@ -128,6 +130,9 @@ def _squares(values: Array) -> float:
 
 def _solve_linear(matrix: Array, right: Array) -> Array:
     """The solution, or the shortest one where a unit root leaves a level free."""
+    sizes = np.abs(matrix).max(axis=1)
+    sizes[sizes == 0] = 1.0
+    matrix, right = matrix / sizes[:, None], right / sizes
     factors, _, solution, _ = lapack.dgesv(matrix, right)
     pivots = np.abs(factors.diagonal())
     return solution if pivots.min() > 1e-13 * pivots.max() else np.linalg.lstsq(matrix, right)[0]

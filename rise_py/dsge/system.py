@@ -42,7 +42,9 @@ class System:
 
         after_steps = dict(zip(self._inputs, stepped))
         used = _symbols([*derivatives, *moments, *self._statics, *self._levels])
-        self.needed = {name_and_date(s)[0] for s in _symbols(after_steps[s] for s in used)} & set(spec.parameters)
+        self.needed = {name_and_date(s)[0] for s in _symbols(after_steps[s] for s in used)} & set(
+            spec.parameters
+        )
 
     def _run_steps(self) -> list[Expr]:
         current: dict[Expr, Expr] = {}
@@ -83,7 +85,9 @@ class System:
                 if name in self._shocks and date == 0:
                     impacts[i, self._shocks[name]] = slope
                 else:
-                    rows[i][place(name, date)] = slope * dated(name, STEADY) if name in spec.log_variables else slope
+                    rows[i][place(name, date)] = (
+                        slope * dated(name, STEADY) if name in spec.log_variables else slope
+                    )
 
         self.slots = list(index)
         n = len(rows)

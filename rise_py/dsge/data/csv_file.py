@@ -56,7 +56,9 @@ def _split(text: str, separator: str) -> list[_Row]:
 def _find_header(text: str, observables: Sequence[str]) -> tuple[str, _Row]:
     """The row and separator that show the most observables. A title may come first."""
     top = "\n".join(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES])
-    candidates = [(separator, row) for separator in _SEPARATORS for row in _split(top, separator) if any(row.cells)]
+    candidates = [
+        (separator, row) for separator in _SEPARATORS for row in _split(top, separator) if any(row.cells)
+    ]
     wanted = {name.lower() for name in observables}
 
     def merit(candidate: tuple[str, _Row]) -> tuple[int, bool, int]:
@@ -68,7 +70,9 @@ def _find_header(text: str, observables: Sequence[str]) -> tuple[str, _Row]:
     return max(candidates, key=merit, default=(",", _Row(1, [])))
 
 
-def _table(path: Path, separator: str, header: _Row, rows: list[_Row], observables: Sequence[str]) -> pd.DataFrame:
+def _table(
+    path: Path, separator: str, header: _Row, rows: list[_Row], observables: Sequence[str]
+) -> pd.DataFrame:
     columns = [header.cells.index(name) for name in observables]
     width = len(header.cells)
     # In a file of one column, an empty line is the only way to write a missing value.

@@ -62,11 +62,15 @@ def read_date(label: Any, day_first: bool = False) -> Date:
             return datetime.date(year, second, first) if day_first else datetime.date(year, first, second)
         for form in _DAYS:
             if found := form.fullmatch(text):
-                month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"][:3]) + 1
+                month = (
+                    int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"][:3]) + 1
+                )
                 return datetime.date(int(found["year"]), month, int(found.groupdict().get("day") or 1))
     except ValueError:
         pass
-    raise ValueError(f"cannot read {str(label)!r} as a date; write it like 1990, 1990Q1, 1990M1 or 1990-01-31")
+    raise ValueError(
+        f"cannot read {str(label)!r} as a date; write it like 1990, 1990Q1, 1990M1 or 1990-01-31"
+    )
 
 
 def read_period(label: Any) -> pd.Period:
@@ -131,7 +135,9 @@ def _choose_day_order(labels: Sequence[Any], locate: Callable[[int], str]) -> pd
         raise errors[0]
     spans = [np.ptp(reading.asi8) for reading in readings]
     if len(readings) == 2 and spans[0] == spans[1] and not readings[0].equals(readings[1]):
-        raise ValueError(f"{locate(0)}: cannot tell days from months in dates like {labels[0]}; write them year first")
+        raise ValueError(
+            f"{locate(0)}: cannot tell days from months in dates like {labels[0]}; write them year first"
+        )
     return readings[int(np.argmin(spans))]
 
 
@@ -142,7 +148,9 @@ def ts(start: Any, data: Any, names: str | Sequence[str] | None = None) -> pd.Da
     """
     first = read_period(start)
     if first.freqstr == "D" and not isinstance(start, pd.Period):
-        raise ValueError(f"{start!r} does not tell the frequency; write 1990, 1990Q1 or 1990M1, or a pd.Period")
+        raise ValueError(
+            f"{start!r} does not tell the frequency; write 1990, 1990Q1 or 1990M1, or a pd.Period"
+        )
     values = np.array(data, dtype=float)
     labels = [names] if isinstance(names, str) else None if names is None else list(names)
     if values.ndim not in (1, 2) or values.size != len(values) * len(labels or [None]):

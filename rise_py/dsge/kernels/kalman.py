@@ -67,7 +67,14 @@ def _condition(table: Array, first_error: int, data: Array, period: int, floors:
 
 @inner_kernel("f8(f8[:,:], f8[:,:], f8[:,:], i8, f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
 def _stretch(
-    table: Array, G: Array, data: Array, start: int, constants: Array, floors: Array, state: Array, memory: Array
+    table: Array,
+    G: Array,
+    data: Array,
+    start: int,
+    constants: Array,
+    floors: Array,
+    state: Array,
+    memory: Array,
 ) -> float:
     """The log likelihood of the periods that `table` has columns for, or NaN where digits would be lost.
 
@@ -157,7 +164,7 @@ def log_likelihood(
     if math.isnan(initial_variance):
         _stationary_covariance(covariance, G[m:], noise[m:, m:], scratch)
 
-    total, t = 0.0, 0
+    total, t, longest = 0.0, 0, _LONGEST_STRETCH
     next_try = periods if len(increments) else max(presample, 2 + n // m)
     while t < periods:
         assign(joint, 1.0, noise)
@@ -171,16 +178,18 @@ def log_likelihood(
             for i in range(m):
                 floors[0, i] = 1e-15 * joint[i, i]
 
-        count = min(stretch_ends[t] - t, _LONGEST_STRETCH)
+        count = min(stretch_ends[t] - t, longest)
         # Three plain steps cost less than the two extra joins that an uneven count needs.
         if t >= next_try and count >= _SHORTEST_STRETCH and count % 4 == 0:
             assign(trial, 1.0, state)
             term = _stretch(table[:, : size + n + count], G, data, t, constants, floors, trial, scratch)
-            if math.isnan(term):
-                next_try = 2 * t + 8
-            else:
+            if not math.isnan(term):
                 assign(state, 1.0, trial)
-                total, t = total + term, t + count
+                total, t, longest = total + term, t + count, min(8 * longest, _LONGEST_STRETCH)
+            elif count > _SHORTEST_STRETCH:
+                longest = max(count // 64 * _SHORTEST_STRETCH, _SHORTEST_STRETCH)
+            else:
+                next_try = 2 * t + 8
             continue
 
         multiply(errors, G, state[:, n:], False)

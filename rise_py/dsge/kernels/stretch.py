@@ -17,15 +17,17 @@ from rise_py.common.jit import inner_kernel
 from rise_py.common.types import Array
 from rise_py.dsge.kernels.matrices import assign, multiply, solve
 
-# A smaller pivot means that P is far from later covariances, and that joining would lose digits.
-_SMALLEST_PIVOT = 1e-5
+# Rounding grows with the blocks' length, the size of J C, and the fall of the covariance from P.
+_MAX_MAGNIFICATION = 1e8
 
 
-@inner_kernel("f8(f8[:,:], i8, f8[:,:], i8, i8, f8[:,:], f8[:,:])")
-def _join(early: Array, first: int, late: Array, second: int, count: int, out: Array, scratch: Array) -> float:
+@inner_kernel("f8(f8[:,:], i8, f8[:,:], i8, i8, f8, f8[:,:], f8[:,:])")
+def _join(
+    early: Array, first: int, late: Array, second: int, count: int, room: float, out: Array, scratch: Array
+) -> float:
     """Join blocks first, first + 2, ... of `early` to blocks second, second + 2, ... of `late`.
 
-    Returns the sum of the constants that this adds to c, or NaN.
+    Returns the sum of the constants that this adds to c, or NaN if it could magnify rounding past `room`.
     """
     n = len(early) // 2
     width = 2 * n + count
@@ -53,7 +55,12 @@ def _join(early: Array, first: int, late: Array, second: int, count: int, out: A
     assign(residual, 1.0, score[:, 2 * n :])
     multiply(system[:, :n], late_J, early_C, True)
     assign(system[:, :n], -1.0, system[:, :n])
-    log_det = solve(system, _SMALLEST_PIVOT)
+    log_det = solve(system, 0.0)
+    magnitude = 0.0
+    for i in range(n):
+        magnitude += abs(late_J[i, i] * early_C[i, i])
+    if not magnitude < room * math.exp(log_det / 2):
+        return math.nan
     multiply(state, early_C, score, True)
     multiply(out[:n, :width], late[:n, :n], state, True)
     multiply(out[n:, :width], early[n:, n : 2 * n], score, True)
@@ -75,16 +82,16 @@ def join_all(blocks: Array, count: int, mean: Array, covariance: Array, memory: 
     assign(past[:, : 2 * n + 1], 0.0, past)
     for i in range(n):
         past[i, 2 * n] = mean[i, 0]
-    total = 0.0
+    total, room = 0.0, _MAX_MAGNIFICATION
     while count > 0 and not math.isnan(total):
         odd = count % 2
         if odd:
-            total += _join(past, 0, blocks, 0, 1, next_past, scratch)
+            total += _join(past, 0, blocks, 0, 1, room, next_past, scratch)
             past, next_past = next_past, past
         count //= 2
         if count > 0:
-            total += _join(blocks, odd, blocks, odd + 1, count, halved, scratch)
-            blocks, halved = halved, blocks
+            total += _join(blocks, odd, blocks, odd + 1, count, room, halved, scratch)
+            blocks, halved, room = halved, blocks, room / 2
     for i in range(n):
         mean[i, 0] = past[i, 2 * n]
         for j in range(n):

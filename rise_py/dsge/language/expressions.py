@@ -129,7 +129,9 @@ class Scope:
         build, counts = FUNCTIONS[function]
         if len(arguments) not in counts:
             expected = " or ".join(map(str, counts))
-            raise self.source.error(position(name), f"{name} takes {expected} arguments, not {len(arguments)}")
+            raise self.source.error(
+                position(name), f"{name} takes {expected} arguments, not {len(arguments)}"
+            )
         return build(*map(self._build, arguments))
 
     def _date(self, name: Token, arguments: tuple[Node, ...]) -> Date:

@@ -54,7 +54,9 @@ class Reader:
         name = str(token)
         if self.kinds.get(name) not in kinds:
             hint = suggest(name, [other for other, kind in self.kinds.items() if kind in kinds])
-            raise self.source.error(position(token), f"{name!r} is not a declared {' or '.join(kinds)}; {hint}")
+            raise self.source.error(
+                position(token), f"{name!r} is not a declared {' or '.join(kinds)}; {hint}"
+            )
         return name
 
     def observe(self, token: Token) -> None:

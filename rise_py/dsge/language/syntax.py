@@ -27,6 +27,7 @@ def parse(source: Source, start: int, end: int, rule: str) -> Node:
     """The tree of source.text[start:end]. Its tokens' `start_pos` count from the top of the source."""
     parser = _parser().parse_interactive(source.text[start:end], start=rule)
     open_brackets: list[Token] = []
+    token = None
     try:
         for token in parser.iter_parse():
             token.start_pos = start + position(token)
@@ -37,9 +38,11 @@ def parse(source: Source, start: int, end: int, rule: str) -> Node:
         return parser.feed_eof()
     except UnexpectedInput as error:
         culprit = getattr(error, "token", None)
-    # The lexer refuses a token that the parser cannot take, so `start` has not been added to its position.
     ended = culprit is not None and culprit.type == "$END"
-    where = start + (parser.lexer_thread.state.line_ctr.char_pos if culprit is None else position(culprit))
+    if culprit is None:
+        where = start + parser.lexer_thread.state.line_ctr.char_pos
+    else:
+        where = position(culprit) + (0 if culprit is token else start)
     text = source.text[where : where + 1] if culprit is None else str(culprit)
     if open_brackets and (ended or text in (";", "=")):
         raise source.error(position(open_brackets[-1]), f"this {str(open_brackets[-1])!r} is never closed")

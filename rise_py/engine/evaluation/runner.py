@@ -14,7 +14,12 @@ _PATIENCE = 30
 
 
 def evaluate(
-    target: Target, X: Array, priors: JointPrior, *, penalties: Collection[float] = PENALTIES, progress: bool = True
+    target: Target,
+    X: Array,
+    priors: JointPrior,
+    *,
+    penalties: Collection[float] = PENALTIES,
+    progress: bool = True,
 ) -> Design:
     """Call `target` once for each row of `X`. Failures are kept as such; a target that only fails is an error."""
     outcomes: list[float] = []

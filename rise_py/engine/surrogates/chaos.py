@@ -1,5 +1,6 @@
 """Polynomial chaos expansions."""
 
+import contextlib
 import math
 import numbers
 from collections.abc import Sequence
@@ -10,7 +11,8 @@ import numpy as np
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.types import Array, Indices
 from rise_py.engine.surrogates.contract import Surrogate
-from rise_py.engine.surrogates.least_squares import least_squares
+from rise_py.engine.surrogates.diagnostics import choose_by_validation
+from rise_py.engine.surrogates.least_squares import LeastSquares, Undetermined, least_squares
 from rise_py.engine.surrogates.terms import multi_indices
 from rise_py.priors import as_prior
 
@@ -54,24 +56,43 @@ class pce(Surrogate):
         self._fitted()
         return self._coefficients.copy()
 
+    @property
+    def coordinates(self) -> list[str]:
+        """What the expansion is a polynomial in: a parameter, or a function of one with a heavy-tailed prior."""
+        self._fitted()
+        return self._basis.inputs.labels
+
     def design_size(self, oversampling: float) -> int:
         return math.ceil(oversampling * len(self.terms))
 
     def check_size(self, n: int) -> None:
         p = len(self.terms)
         if n < p:
-            raise ValueError(f"{n} points cannot fit {p} terms; use about {3 * p} points, or lower order or qnorm")
+            raise ValueError(
+                f"{n} points cannot fit {p} terms; use about {3 * p} points, or lower order or qnorm"
+            )
         if n * p > MAX_MATRIX_CELLS:
-            raise ValueError(f"{n:,} points times {p:,} terms pass the limit of {MAX_MATRIX_CELLS:,}; use fewer")
+            raise ValueError(
+                f"{n:,} points times {p:,} terms pass the limit of {MAX_MATRIX_CELLS:,}; use fewer"
+            )
 
     def _train(self, X: Array, y: Array) -> tuple[Array, Array, int]:
         from rise_py.engine.surrogates.basis import Basis
 
-        self._basis = Basis(self._inputs, self.terms)
         level = y.mean()  # taken out, so that a large constant costs no digits
-        self._coefficients, fitted, held_out = least_squares(self._basis.matrix(X), y - level)
+        centred = y - level
+        first, *others = (Basis(inputs, self.terms) for inputs in self._inputs.alternatives())
+        candidates = [(first, least_squares(first.matrix(X), centred))]
+        for basis in others:
+            with contextlib.suppress(Undetermined):
+                fit = least_squares(basis.matrix(X), centred)
+                if _keeps_to_the_data(fit, centred):
+                    candidates.append((basis, fit))
+        best, held_out = choose_by_validation(centred, [fit.held_out for _, fit in candidates])
+        self._basis, fit = candidates[best]
+        self._coefficients = fit.coefficients
         self._coefficients[0] += level
-        return fitted + level, held_out + level, len(self.terms)
+        return fit.fitted + level, held_out + level, len(self.terms)
 
     def _mean(self, points: Array) -> Any:
         return self._basis.combine(points, self._coefficients)
@@ -89,3 +110,11 @@ class pce(Surrogate):
     def _describe(self) -> str:
         truncation = "" if self.qnorm == 1 else f", qnorm {self.qnorm:g}"
         return f"Polynomial chaos of order {self.order}{truncation} in {len(self._names)} parameters"
+
+
+def _keeps_to_the_data(fit: LeastSquares, centred: Array) -> bool:
+    """False where an inexact fit puts most of its variance in tails that the design has not seen."""
+    seen = np.mean(centred**2)
+    return bool(
+        np.sum(fit.coefficients[1:] ** 2) < 3 * seen or np.mean((centred - fit.held_out) ** 2) < 1e-16 * seen
+    )

@@ -1,6 +1,7 @@
 """How well a surrogate predicts points that it was not fitted to."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,17 @@ def rank_correlation(y: Array, predicted: Array) -> float:
     if not np.isfinite(predicted).all() or is_constant(y) or is_constant(predicted):
         return math.nan
     return float(stats.spearmanr(y, predicted).statistic)
+
+
+def choose_by_validation(y: Array, held_out: Sequence[Array]) -> tuple[int, Array]:
+    """The candidate whose held-out predictions are best, and held-out predictions that allow for the choice.
+
+    Each row is predicted by the candidate that is best on the other rows.
+    """
+    predictions = np.array(held_out)
+    squares = np.nan_to_num((predictions - y) ** 2, nan=np.finfo(float).max / (2 * len(y)))
+    totals = squares.sum(axis=1, keepdims=True)
+    return int(totals.argmin()), predictions[(totals - squares).argmin(axis=0), np.arange(len(y))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

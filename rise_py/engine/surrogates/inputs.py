@@ -10,7 +10,7 @@ from rise_py.common.types import Array
 from rise_py.priors import JointPrior, Marginal
 from rise_py.priors.distributions import Uniform
 
-PLAIN, LOG, ASINH = 0.0, 1.0, 2.0
+PLAIN, LOG, ASINH, RECIPROCAL = 0.0, 1.0, 2.0, 3.0
 # An exponential has kurtosis 9. Far above that, a polynomial's variance comes from points that no design holds.
 _HEAVY_KURTOSIS = 15.0
 _CORRELATED = 0.6
@@ -19,19 +19,36 @@ _CORRELATED = 0.6
 class Inputs:
     """Each independent factor x of the prior becomes t = (g((x - origin) / unit) - centre) / spread.
 
-    t has mean 0 and sd 1 under the prior. g is the identity, unless the prior has a heavy tail: then it is
-    log for one tail, and asinh for two. `maps` has a row (kind of g, origin, 1 / unit, centre, 1 / spread).
+    t has mean 0 and sd 1 under the prior. g is the identity unless the prior has a heavy tail. Then it is
+    `for_tails`, or where that does not tame the tail, log or asinh. `maps` has a row for each input:
+    (kind of g, origin, 1 / unit, centre, 1 / spread).
     """
 
-    def __init__(self, priors: JointPrior) -> None:
-        self.priors = priors
+    def __init__(self, priors: JointPrior, for_tails: float = LOG) -> None:
+        self.priors, self.for_tails = priors, for_tails
         self.free = np.array([not factor.is_fixed for factor in priors.factors])
         if not self.free.any():
             raise ValueError("every parameter is held fixed; at least one needs room between its bounds")
 
     @cached_property
     def maps(self) -> Array:
-        return np.array([_choose_map(factor) for factor in self.priors.factors])
+        return np.array([_choose_map(factor, self.for_tails) for factor in self.priors.factors])
+
+    def alternatives(self) -> list["Inputs"]:
+        """These coordinates, then the other treatments of heavy tails, for a fit to choose among.
+
+        A likelihood is closest to a polynomial in the reciprocal of a shock's size; a moment, in the size.
+        """
+        if (self.maps[:, 0] == PLAIN).all():
+            return [self]
+        others = (Inputs(self.priors, kind) for kind in (RECIPROCAL, PLAIN))
+        return [self, *(other for other in others if (other.maps[:, 0] != self.maps[:, 0]).any())]
+
+    @property
+    def labels(self) -> list[str]:
+        """Each coordinate as a formula, up to its origin and scale."""
+        forms = {PLAIN: "{}", LOG: "log({})", ASINH: "asinh({})", RECIPROCAL: "1/{}"}
+        return [forms[kind].format(name) for kind, name in zip(self.maps[:, 0], self.priors.names)]
 
     def of_factors(self, values: Array) -> Array:
         """t for rows of the factors' values."""
@@ -46,14 +63,18 @@ class Inputs:
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes in t, a column for each input, and their common weights."""
         factors = self.priors.factors
-        return self.of_factors(np.array([factor.quadrature[0] for factor in factors]).T), factors[0].quadrature[1]
+        return self.of_factors(np.array([factor.quadrature[0] for factor in factors]).T), factors[
+            0
+        ].quadrature[1]
 
     def check(self, X: Array) -> None:
         """Indices and Q2 presume that the points are spread like the prior; say so where they are not."""
         names, t = np.array(self.priors.names)[self.free], self(X)[:, self.free]
         if not np.isfinite(t).all():
             row, column = np.argwhere(~np.isfinite(t))[0]
-            raise ValueError(f"in row {row}, {names[column]} is outside the support of its prior; remove that row")
+            raise ValueError(
+                f"in row {row}, {names[column]} is outside the support of its prior; remove that row"
+            )
         n = len(t)
         if n < 10:
             return
@@ -76,7 +97,7 @@ class Inputs:
             )
 
 
-def _choose_map(prior: Marginal) -> tuple[float, float, float, float, float]:
+def _choose_map(prior: Marginal, for_tails: float) -> tuple[float, float, float, float, float]:
     if prior.is_fixed:
         return PLAIN, prior.lb, 0.0, 0.0, 0.0
     if isinstance(prior.distribution, Uniform) and math.isfinite(prior.ub - prior.lb):
@@ -86,12 +107,14 @@ def _choose_map(prior: Marginal) -> tuple[float, float, float, float, float]:
     unit = (high - low) / 2 or prior.ub - prior.lb
     start, end = prior.distribution.support
     kind, origin, values = PLAIN, median, (nodes - median) / unit
-    if _kurtosis(values, weights) > _HEAVY_KURTOSIS:
+    if for_tails != PLAIN and _kurtosis(values, weights) > _HEAVY_KURTOSIS:
         kind, values = ASINH, np.arcsinh(values)
         if math.isfinite(start) and math.isinf(end):
-            logs = np.log(np.maximum((nodes - start) / unit, 1e-300))
-            if _kurtosis(logs, weights) < _kurtosis(values, weights):
-                kind, origin, values = LOG, start, logs
+            distances = np.maximum((nodes - start) / unit, 1e-300)
+            if for_tails == RECIPROCAL and _kurtosis(1 / distances, weights) <= _HEAVY_KURTOSIS:
+                kind, origin, values = RECIPROCAL, start, 1 / distances
+            elif _kurtosis(np.log(distances), weights) < max(_kurtosis(values, weights), _HEAVY_KURTOSIS):
+                kind, origin, values = LOG, start, np.log(distances)
     centre = weights @ values
     return kind, origin, 1 / unit, centre, 1 / math.sqrt(weights @ (values - centre) ** 2)
 

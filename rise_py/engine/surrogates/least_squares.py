@@ -8,6 +8,10 @@ from scipy.linalg import blas, lapack
 from rise_py.common.types import Array
 
 
+class Undetermined(ValueError):
+    """The points do not pin down every coefficient."""
+
+
 class LeastSquares(NamedTuple):
     coefficients: Array
     fitted: Array
@@ -19,8 +23,8 @@ def least_squares(matrix: Array, y: Array) -> LeastSquares:
     n, p = matrix.shape
     reflectors, blocks, _ = lapack.dgeqrt(min(p, 32), matrix)
     R = np.asfortranarray(reflectors[:p])
-    if not lapack.dtrcon(R)[0] > 1e-13:
-        raise ValueError(
+    if not lapack.dtrcon(R / (np.abs(matrix).max(axis=0) + 1e-300))[0] > 1e-13:
+        raise Undetermined(
             f"these {n} points do not determine all {p} terms: some repeat, or a parameter takes too few "
             "values; add other points or lower order"
         )
@@ -28,4 +32,6 @@ def least_squares(matrix: Array, y: Array) -> LeastSquares:
     coefficients = blas.dtrsv(R, projected)
     Q = blas.dtrsm(1.0, R, matrix, side=1)
     fitted, room = matrix @ coefficients, 1 - np.einsum("ij,ij->i", Q, Q)
-    return LeastSquares(coefficients, fitted, y - (y - fitted) / np.where((room > 1e-9) & (n > p), room, np.nan))
+    return LeastSquares(
+        coefficients, fitted, y - (y - fitted) / np.where((room > 1e-9) & (n > p), room, np.nan)
+    )

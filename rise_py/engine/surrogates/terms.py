@@ -26,7 +26,10 @@ def multi_indices(d: int, order: int, qnorm: float) -> Indices:
         _check_count(len(terms) + len(rows), d, order, "at least ")
         added = terms[rows]
         added[:, j] = degrees + 1
-        terms, spent = np.concatenate([terms, added]), np.concatenate([spent, spent[rows] + costs[degrees + 1]])
+        terms, spent = (
+            np.concatenate([terms, added]),
+            np.concatenate([spent, spent[rows] + costs[degrees + 1]]),
+        )
     return terms[np.lexsort([*(-terms.T[::-1]), terms.sum(axis=1)])]
 
 

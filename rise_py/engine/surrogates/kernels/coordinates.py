@@ -6,15 +6,18 @@ import numpy as np
 
 from rise_py.common.jit import inner_kernel, kernel
 from rise_py.common.types import Array
-
-PLAIN, LOG, ASINH = 0.0, 1.0, 2.0
+from rise_py.engine.surrogates.inputs import ASINH, LOG, RECIPROCAL
 
 
 @inner_kernel("f8(f8, f8[:,::1], i8)", forceinline=True)
 def coordinate(x: float, maps: Array, j: int) -> float:
     u = (x - maps[j, 1]) * maps[j, 2]
-    if maps[j, 0] != PLAIN:
-        u = math.log(u) if maps[j, 0] == LOG else math.asinh(u)
+    if maps[j, 0] == LOG:
+        u = math.log(u)
+    elif maps[j, 0] == ASINH:
+        u = math.asinh(u)
+    elif maps[j, 0] == RECIPROCAL:
+        u = 1.0 / u if u > 0.0 else math.nan
     return (u - maps[j, 3]) * maps[j, 4]
 
 
