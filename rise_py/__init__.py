@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rise_py.dsge.specification import ModelFileError
     from rise_py.examples import example
     from rise_py.matlab import *  # noqa: F403
-    from rise_py.model import Model
+    from rise_py.model import Model, SolveError
     from rise_py.priors import JointPrior
 
 # Each name is imported on first use, which keeps `import rise_py` quick.
@@ -24,7 +24,7 @@ _HOMES = {
         *("rise", "get", "solve", "log_posterior_kernel", "log_prior_density", "pull_objective"),
         *("emulate", "fit", "predict", "sobol", "holdout_r2"),
     ],
-    "model": ["Model"],
+    "model": ["Model", "SolveError"],
     "priors": ["JointPrior"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -32,9 +32,7 @@ __all__ = [name for names in _HOMES.values() for name in names]
 
 def __getattr__(name: str) -> Any:
     # `set` is public but stays out of __all__, so that a star import leaves Python's own alone.
-    home = (
-        "matlab" if name == "set" else next((home for home, names in _HOMES.items() if name in names), None)
-    )
+    home = "matlab" if name == "set" else next((home for home, names in _HOMES.items() if name in names), None)
     if home is None:
         raise AttributeError(f"module 'rise_py' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"rise_py.{home}"), name)

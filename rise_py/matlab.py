@@ -15,9 +15,7 @@ def _function_form(name: str, owner: type, first_argument: str) -> Callable[...,
     def function(subject: Any, /, *args: Any, **options: Any) -> Any:
         method = getattr(subject, name, None)
         if method is None:
-            raise TypeError(
-                f"the first argument of {name} must be {first_argument}; got {type(subject).__name__}"
-            )
+            raise TypeError(f"the first argument of {name} must be {first_argument}; got {type(subject).__name__}")
         return method(*args, **options)
 
     function.__name__ = function.__qualname__ = name

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -60,9 +60,7 @@ class Model:
         prior_trunc: float = PRIOR_TRUNC,
     ) -> None:
         if not callable(log_likelihood):
-            raise TypeError(
-                "Model takes a function of the parameter vector; load a model file with rise(file)"
-            )
+            raise TypeError("Model takes a function of the parameter vector; load a model file with rise(file)")
         self._function = log_likelihood
         self._economy: Economy | None = None
         self._prior_trunc = prior_trunc
@@ -187,7 +185,7 @@ class Model:
     def _likelihood(self) -> Callable[[Array], float]:
         if self._economy is not None:
             return self._economy.likelihood(self.names, self._starts())
-        return _PythonLikelihood(self._function)
+        return partial(_call_on_copy, self._function)
 
     def _kernel(self, point: Array) -> tuple[float, float, float]:
         log_prior, inside = self.priors.assess(point)
@@ -267,13 +265,9 @@ class Model:
         chosen = "log_posterior" if target is None else target
         if not callable(chosen):
             if not isinstance(chosen, str) or chosen not in named:
-                raise ValueError(
-                    f"target must be a function of the parameter vector; or {suggest(chosen, named)}"
-                )
+                raise ValueError(f"target must be a function of the parameter vector; or {suggest(chosen, named)}")
             self._likelihood  # noqa: B018 (as in pull_objective)
-        surrogate = surrogates.emulate_function(
-            chosen if callable(chosen) else named[chosen], priors, **options
-        )
+        surrogate = surrogates.emulate_function(chosen if callable(chosen) else named[chosen], priors, **options)
         if chosen == "log_posterior":
             self.surrogate = surrogate
         return first_outputs((surrogate, surrogate.design), nargout)
@@ -293,16 +287,11 @@ class Model:
 
     def __repr__(self) -> str:
         if self._economy is None:
-            head = (
-                f"Model of the function {getattr(self._function, '__name__', type(self._function).__name__)}"
-            )
+            head = f"Model of the function {getattr(self._function, '__name__', type(self._function).__name__)}"
         else:
             head = self._economy.describe()
         return f"{head}\n{self._priors or 'No priors'}"
 
 
-class _PythonLikelihood(NamedTuple):
-    function: Callable[[Array], float]
-
-    def __call__(self, x: Array) -> float:
-        return as_outcome(self.function(x.copy()))
+def _call_on_copy(function: Callable[[Array], float], x: Array) -> float:
+    return as_outcome(function(x.copy()))

@@ -40,9 +40,7 @@ def check_estimation(folder):
         if point["info"]:
             failures += 1
             cause = str(getattr(log_post, "cause", "no failure"))
-            require(
-                cause == DYNARE_CAUSES[point["info"]], f"{point['label']}: {cause} for info {point['info']}"
-            )
+            require(cause == DYNARE_CAUSES[point["info"]], f"{point['label']}: {cause} for info {point['info']}")
         else:
             errors.append(relative_error(log_lik, point["log_likelihood_exact"]))
     require(np.max(errors) < TOLERANCE, f"relative error {np.max(errors):.1e}")
@@ -58,7 +56,7 @@ def check_rise(folder):
     for name, value in case.get("steady_state", {}).items():
         require(relative_error(steady_state[name], value) < TOLERANCE, f"the steady state of {name} differs")
     s, design = m.emulate(rng=0, progress=False)
-    require(s.diagnostics.N > len(design) / 2, f"{design.failures}")
+    require(len(design) / 2 < s.diagnostics.N, f"{design.failures}")
     require(np.isfinite(s.sobol().total).all(), "the indices are not finite")
     return f"emulated from {len(design)} points, {len(design.failures)} failed, Q2 {s.diagnostics.Q2:.2f}"
 

@@ -43,7 +43,7 @@ def student_log_kernel(X):
 
 
 def normals(*names):
-    return {name: (0.0, 0.0, 1.0, "normal") for name in names}
+    return dict.fromkeys(names, (0.0, 0.0, 1.0, "normal"))
 
 
 class Counted:
@@ -57,9 +57,7 @@ class Counted:
         return self.function(x)
 
 
-def statsmodels_filter(
-    solution, observables, data, shock_cov, error_cov=None, initial_variance=None, presample=0
-):
+def statsmodels_filter(solution, observables, data, shock_cov, error_cov=None, initial_variance=None, presample=0):
     """statsmodels' filter on the observables and lagged variables of a `get("solution")` table.
 
     `data` are deviations from the steady state. The model's lags must be of one period.

@@ -18,9 +18,7 @@ def run_python(code):
 
 def test_any_python_likelihood():
     m = Model(lambda x: -(x[0] ** 2), priors={"a": (0.0, 0.0, 1.0, "normal", -2, 2)})
-    assert log_posterior_kernel(m, [1]) == pytest.approx(
-        (-1 + stats.norm.logpdf(1), -1, stats.norm.logpdf(1))
-    )
+    assert log_posterior_kernel(m, [1]) == pytest.approx((-1 + stats.norm.logpdf(1), -1, stats.norm.logpdf(1)))
     assert log_posterior_kernel(m, {"a": 3}, nargout=1) == -np.inf
     assert log_posterior_kernel(m, [[0], [1], [3]]).log_lik.tolist() == [0, -1, -np.inf]
 
@@ -92,9 +90,7 @@ def test_the_example_has_its_known_mode(fs2000):
     scale = np.minimum([marginal.sd for marginal in fs2000.priors.values()], 0.01)
     z = np.zeros(9)
     for _ in range(3):
-        found = optimize.minimize(
-            lambda z: ff(x0 + scale * z), z, method="Nelder-Mead", options={"maxfev": 9000}
-        )
+        found = optimize.minimize(lambda z: ff(x0 + scale * z), z, method="Nelder-Mead", options={"maxfev": 9000})
         z = found.x
     assert -found.fun == pytest.approx(1389.6, abs=0.05)
 
@@ -123,10 +119,7 @@ def test_labels_are_text(tmp_path):
 
 
 def test_import_loads_nothing_heavy():
-    assert (
-        run_python("import sys, rise_py; print({'scipy', 'numba', 'pandas'} & set(sys.modules))").stdout
-        == "set()\n"
-    )
+    assert run_python("import sys, rise_py; print({'scipy', 'numba', 'pandas'} & set(sys.modules))").stdout == "set()\n"
 
 
 def test_a_second_process_and_a_second_model_compile_and_print_nothing(fs2000):

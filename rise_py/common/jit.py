@@ -30,9 +30,9 @@ def kernel(signature: str, **options: Any) -> Callable[[Callable[..., Any]], Any
 
     def compile_or_load(function: Callable[..., Any]) -> Any:
         with event.install_listener("numba:compile", _notice):
-            return numba.njit(
-                signature, cache=True, error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options
-            )(function)
+            return numba.njit(signature, cache=True, error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)(
+                function
+            )
 
     return compile_or_load
 

@@ -42,9 +42,7 @@ class Economy:
     def from_file(cls, file: ModelFile) -> "Economy":
         spec = read_model(file)
         try:
-            settings = Settings(
-                **{name: value for name, value in spec.options.items() if name in SETTING_NAMES}
-            )
+            settings = Settings(**{name: value for name, value in spec.options.items() if name in SETTING_NAMES})
         except ValueError as error:
             raise ModelFileError(f"{spec.source}: {error}") from None
         return cls(System(spec), spec.parameters, settings)
@@ -99,14 +97,9 @@ class Economy:
         return replace(self, data=frame, sample=select_sample(frame, self.settings, spec.log_variables))
 
     def _check_enough_noise(self, varied: Collection[str]) -> None:
-        zeros = {
-            parameter(name): 0 for name, value in self.parameters.items() if value == 0 and name not in varied
-        }
+        zeros = {parameter(name): 0 for name, value in self.parameters.items() if value == 0 and name not in varied}
         shocks, errors = (
-            sum(
-                a == b and not se.sympify(variance).xreplace(zeros).is_zero
-                for (a, b), variance in pairs.items()
-            )
+            sum(a == b and not se.sympify(variance).xreplace(zeros).is_zero for (a, b), variance in pairs.items())
             for pairs in (self.spec.shock_covariances, self.spec.error_covariances)
         )
         observables = len(self.spec.observables)
@@ -118,18 +111,14 @@ class Economy:
 
     def calibration(self, starts: Mapping[str, float]) -> dict[str, float]:
         """The parameters. One with no value takes its prior's start."""
-        return self.parameters | {
-            name: start for name, start in starts.items() if math.isnan(self.parameters[name])
-        }
+        return self.parameters | {name: start for name, start in starts.items() if math.isnan(self.parameters[name])}
 
     def _values(self, starts: Mapping[str, float]) -> Array:
         """The vector that the compiled functions read."""
         values = self.calibration(starts)
         unset = [name for name, value in values.items() if math.isnan(value) and name in self.system.needed]
         if unset:
-            raise ValueError(
-                f"no value for {', '.join(unset)}; set them with set(parameters={{{unset[0]!r}: ...}})"
-            )
+            raise ValueError(f"no value for {', '.join(unset)}; set them with set(parameters={{{unset[0]!r}: ...}})")
         return np.array([*values.values(), *self.system.default_levels])
 
     def solve(self, starts: Mapping[str, float]) -> "Solution | Failure":
@@ -150,9 +139,7 @@ class Economy:
         if named and path.is_file():
             return self._with_data(path)
         beside = f" (there is no CSV file for its datafile={named})" if named else ""
-        raise ValueError(
-            f"the model has no data{beside}; give a CSV file, DataFrame, dict or ts with set(data=...)"
-        )
+        raise ValueError(f"the model has no data{beside}; give a CSV file, DataFrame, dict or ts with set(data=...)")
 
     def likelihood(self, names: Sequence[str], starts: Mapping[str, float]) -> "Likelihood":
         """The log likelihood as a function of the parameters `names`."""
@@ -168,11 +155,10 @@ class Economy:
 
     def describe(self) -> str:
         spec = self.spec
-        sizes = (
-            f"{len(spec.variables)} variables, {len(spec.shocks)} shocks, {len(spec.parameters)} parameters"
-        )
+        sizes = f"{len(spec.variables)} variables, {len(spec.shocks)} shocks, {len(spec.parameters)} parameters"
+        head = f"Model {Path(spec.source).name}: {sizes}"
         if self.sample is None:
-            return f"Model {Path(spec.source).name}: {sizes}; no data"
+            return f"{head}; no data"
         periods = self.sample.periods
         dates = "" if periods.dtype.kind == "i" else f", {periods[0]} to {periods[-1]}"
-        return f"Model {Path(spec.source).name}: {sizes}; {', '.join(spec.observables)} over {len(periods)} periods{dates}"
+        return f"{head}; {', '.join(spec.observables)} over {len(periods)} periods{dates}"

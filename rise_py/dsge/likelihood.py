@@ -24,9 +24,7 @@ _FAR_FROM_MODEL = 5.0  # standard deviations of the data
 class Likelihood:
     """x -> log likelihood, or a `Failure`. x fills the places of `names` in `values`."""
 
-    def __init__(
-        self, system: System, values: Array, names: Sequence[str], sample: Sample, settings: Settings
-    ) -> None:
+    def __init__(self, system: System, values: Array, names: Sequence[str], sample: Sample, settings: Settings) -> None:
         spec = system.spec
         self._system, self._values, self._sample, self._settings = system, values, sample, settings
         place = {name: i for i, name in enumerate(spec.parameters)}
@@ -40,9 +38,7 @@ class Likelihood:
 
         m, k = len(spec.observables), len(spec.shocks)
         kinds = [("shocks", spec.shock_covariances, m, k), ("errors", spec.error_covariances, m + k * k, m)]
-        self._correlated = [
-            (what, start, n) for what, pairs, start, n in kinds if any(a != b for a, b in pairs)
-        ]
+        self._correlated = [(what, start, n) for what, pairs, start, n in kinds if any(a != b for a, b in pairs)]
 
     def __call__(self, x: Array, increments: Array = _NO_INCREMENTS) -> float:
         system, settings = self._system, self._settings
@@ -52,9 +48,7 @@ class Likelihood:
         linearisation = steady[1]
         policy = solve_policy(system, linearisation, self._radius)
         if isinstance(policy, Failure):
-            if self._stationary and not isinstance(
-                solve_policy(system, linearisation, settings.radius), Failure
-            ):
+            if self._stationary and not isinstance(solve_policy(system, linearisation, settings.radius), Failure):
                 return _UNIT_ROOT
             return policy
         moments = linearisation[system.moments_start :]
@@ -92,12 +86,8 @@ class Likelihood:
         for name, row, constant in zip(self._system.spec.observables, self._sample.values, constants):
             series = row[~np.isnan(row)]
             if self._settings.data_demean and abs(constant) > 1e-9:
-                warn(
-                    f"the data are demeaned, but the model gives {name} a mean of {constant:.4g}; drop one of the two"
-                )
-            elif (
-                len(series) >= 3 and abs(series.mean() - constant) > _FAR_FROM_MODEL * series.std(ddof=1) > 0
-            ):
+                warn(f"the data are demeaned, but the model gives {name} a mean of {constant:.4g}; drop one of the two")
+            elif len(series) >= 3 and abs(series.mean() - constant) > _FAR_FROM_MODEL * series.std(ddof=1) > 0:
                 warn(
                     f"the data for {name} have mean {series.mean():.4g} and sd {series.std(ddof=1):.2g}, but at the "
                     f"starting values the model's mean is {constant:.4g}; check their units, or set data_demean"

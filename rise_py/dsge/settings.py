@@ -22,9 +22,7 @@ class Settings:
     sstate_imposed: bool = False
     stability_criterion: float | None = None
     solve_order: int = 1
-    solve_linear: bool = (
-        False  # a hint that RISE needs; Newton's method finds a linear steady state in one step
-    )
+    solve_linear: bool = False  # a hint that RISE needs; Newton's method finds a linear steady state in one step
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
@@ -39,9 +37,7 @@ class Settings:
             if value is not None and (isinstance(value, str) or not 0 < value < math.inf):
                 raise ValueError(f"{name} must be a positive number, or None; got {value!r}")
         if self.solve_order != 1:
-            raise ValueError(
-                f"solve_order={self.solve_order!r} is not supported; models are solved at order 1"
-            )
+            raise ValueError(f"solve_order={self.solve_order!r} is not supported; models are solved at order 1")
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 

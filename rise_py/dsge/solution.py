@@ -50,18 +50,14 @@ class Solution:
         import pandas as pd
 
         spec = self.system.spec
-        states = [
-            f"{name}{{{date - 1}}}" for name, date in (self.system.slots[i] for i in self.system.lagged)
-        ]
+        states = [f"{name}{{{date - 1}}}" for name, date in (self.system.slots[i] for i in self.system.lagged)]
         return pd.DataFrame(self.policy[: len(spec.variables)].T, states + spec.shocks, spec.variables)
 
 
 def solve_policy(system: System, linearisation: Array, radius: float) -> Array | Failure:
     """The unique solution whose roots are below `radius` in modulus."""
     policy = np.empty((len(system.slots), len(system.lagged) + len(system.spec.shocks)))
-    status = first_order.solve_first_order(
-        linearisation, system.entries, system.lagged, system.led, radius, policy
-    )
+    status = first_order.solve_first_order(linearisation, system.entries, system.lagged, system.led, radius, policy)
     if status == first_order.SOLVED:
         return policy
     return _FAILURES[status] if status in _FAILURES else _diagnose(system, linearisation, radius)

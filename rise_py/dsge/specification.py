@@ -43,11 +43,7 @@ def at_rest(expression: Expr, shocks: Collection[str]) -> Expr:
     """`expression` with variables at their steady state and shocks at 0."""
     symbols = ((symbol, *name_and_date(symbol)) for symbol in expression.free_symbols)
     return expression.xreplace(
-        {
-            symbol: 0 if name in shocks else dated(name, STEADY)
-            for symbol, name, date in symbols
-            if date is not None
-        }
+        {symbol: 0 if name in shocks else dated(name, STEADY) for symbol, name, date in symbols if date is not None}
     )
 
 

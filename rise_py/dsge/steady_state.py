@@ -103,9 +103,7 @@ class _StaticEquations:
         found = optimize.least_squares(
             lambda levels: self._evaluate(levels)[0] / scales,
             start,
-            lambda levels: np.nan_to_num(
-                self._dense(self._evaluate(levels)[2]) / scales[:, None], posinf=0, neginf=0
-            ),
+            lambda levels: np.nan_to_num(self._dense(self._evaluate(levels)[2]) / scales[:, None], posinf=0, neginf=0),
             max_nfev=300,
         )
         return found.x, found.cost

@@ -42,9 +42,7 @@ class System:
 
         after_steps = dict(zip(self._inputs, stepped))
         used = _symbols([*derivatives, *moments, *self._statics, *self._levels])
-        self.needed = {name_and_date(s)[0] for s in _symbols(after_steps[s] for s in used)} & set(
-            spec.parameters
-        )
+        self.needed = {name_and_date(s)[0] for s in _symbols(after_steps[s] for s in used)} & set(spec.parameters)
 
     def _run_steps(self) -> list[Expr]:
         current: dict[Expr, Expr] = {}
@@ -85,15 +83,12 @@ class System:
                 if name in self._shocks and date == 0:
                     impacts[i, self._shocks[name]] = slope
                 else:
-                    rows[i][place(name, date)] = (
-                        slope * dated(name, STEADY) if name in spec.log_variables else slope
-                    )
+                    rows[i][place(name, date)] = slope * dated(name, STEADY) if name in spec.log_variables else slope
 
         self.slots = list(index)
         n = len(rows)
         self.lagged, self.led = (
-            np.array(sorted({j for row in rows for j, date in row if date == step}), dtype=np.int64)
-            for step in (-1, 1)
+            np.array(sorted({j for row in rows for j, date in row if date == step}), dtype=np.int64) for step in (-1, 1)
         )
         places = [*((j, 0) for j in range(n)), *((j, -1) for j in self.lagged), *((j, 1) for j in self.led)]
         column = {key: c for c, key in enumerate(places)}

@@ -54,9 +54,7 @@ def read_cell(cell: Any, trunc: float) -> Marginal:
     raise ValueError(f"cannot read {tuple(cell)!r}; {_FORMS}")
 
 
-def _named(
-    label: str, start: float, values: list[float], limits: tuple[float, float], trunc: float
-) -> Marginal:
+def _named(label: str, start: float, values: list[float], limits: tuple[float, float], trunc: float) -> Marginal:
     parts = _LABEL.fullmatch(label)
     if parts is None:
         raise ValueError(f"cannot read the distribution {label!r}; {_FORMS}")
@@ -88,6 +86,4 @@ def _hyperparameters(family: Family, form: str | None, u: float, v: float) -> tu
         raise ValueError(f"the probability must lie between 0 and 1, as in '{family.name}(0.9)'; got {form}")
     if not -math.inf < u < v < math.inf:
         raise ValueError(f"the lower quantile {u:g} must be below the upper one {v:g}, and both finite")
-    return family.match_quantiles(
-        u, v, (1 - probability) / 2
-    ), f"{100 * probability:g}% in [{u:.6g}, {v:.6g}]"
+    return family.match_quantiles(u, v, (1 - probability) / 2), f"{100 * probability:g}% in [{u:.6g}, {v:.6g}]"

@@ -121,14 +121,10 @@ class Standard(Distribution):
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.loc) and 0 < self.scale < math.inf) or math.isnan(self.support[0]):
-            raise ValueError(
-                "these numbers are outside the family's range; shapes and scales must be positive"
-            )
+            raise ValueError("these numbers are outside the family's range; shapes and scales must be positive")
 
     def _scipy(self, method: str, *args: Any) -> Any:
-        return getattr(_STANDARD_FORMS[self.form], method)(
-            *args, *self.shapes, loc=self.loc, scale=self.scale
-        )
+        return getattr(_STANDARD_FORMS[self.form], method)(*args, *self.shapes, loc=self.loc, scale=self.scale)
 
     @cached_property
     def support(self) -> tuple[float, float]:  # type: ignore[override]
@@ -164,9 +160,7 @@ class Foreign(Distribution):
     source: Any
     support: tuple[float, float]
 
-    def _call(
-        self, names: tuple[str, ...], values: Any, otherwise: Callable[[Any], Any] | None = None
-    ) -> Any:
+    def _call(self, names: tuple[str, ...], values: Any, otherwise: Callable[[Any], Any] | None = None) -> Any:
         method = next((getattr(self.source, name) for name in names if hasattr(self.source, name)), otherwise)
         assert method is not None
         return np.reshape(method(values), np.shape(values))

@@ -124,9 +124,7 @@ class ShapeScale(Family):
 
     def match_moments(self, mean: float, sd: float) -> Pair:
         if not mean > 0:
-            raise ValueError(
-                f"the mean of a {self.name} must be above the start of its support; got {mean:g}"
-            )
+            raise ValueError(f"the mean of a {self.name} must be above the start of its support; got {mean:g}")
         if math.isinf(sd) and not self.allows_infinite_sd:
             raise ValueError(f"a {self.name} needs a finite sd")
         shape = self.shape_for((sd / mean) ** 2)
@@ -202,9 +200,7 @@ class Kumaraswamy(Beta):
 
         def second(a: float) -> float:
             # b grows like mean ** -a, so search for its root.
-            return _positive_root(
-                lambda r: moment(1, a, np.float64(r) ** max(a, 1)) - mean, "moments"
-            ) ** max(a, 1)
+            return _positive_root(lambda r: moment(1, a, np.float64(r) ** max(a, 1)) - mean, "moments") ** max(a, 1)
 
         a = _positive_root(lambda a: moment(2, a, second(a)) - mean**2 - sd**2, "moments")
         return a, second(a)
@@ -231,20 +227,16 @@ class TruncatedNormal(OnSupport):
     def match_quantiles(self, low: float, high: float, tail: float) -> Pair:
         self._check_inside("quantiles", low, high)
         centre, spread = (low + high) / 2, (low - high) / (2 * special.ndtri(tail))
-        return self._match(
-            lambda member: member.ppf([tail, 1 - tail]), (low, high), centre, spread, "quantiles"
-        )
+        return self._match(lambda member: member.ppf([tail, 1 - tail]), (low, high), centre, spread, "quantiles")
 
     def _match(self, measure: Callable[[Standard], Pair], goal: Pair, a: float, b: float, what: str) -> Pair:
         def hyper(u: Pair) -> Pair:
             return a + b * u[0], b * math.exp(u[1])
 
-        def miss(u: Pair) -> Pair:
+        def miss(u: Pair) -> np.ndarray:
             return np.subtract(measure(self.build(*hyper(u))), goal) / b
 
-        found = optimize.least_squares(
-            miss, [0.0, 0.0], bounds=([-200, -5], [200, 5]), gtol=1e-14, xtol=1e-14
-        )
+        found = optimize.least_squares(miss, [0.0, 0.0], bounds=([-200, -5], [200, 5]), gtol=1e-14, xtol=1e-14)
         if not np.abs(found.fun).max() < 1e-7:
             raise ValueError(f"no normal cut to this support has these {what}; give 'truncated_normal(hpp)'")
         return hyper(found.x)

@@ -53,12 +53,7 @@ class JointPrior(Report, Mapping[str, Marginal]):
             key, cell = "+".join(key), Dirichlet.from_scipy(key, cell)
         elif not isinstance(key, str):
             raise ValueError("parameter names must be strings")
-        elif (
-            key.startswith("dirichlet")
-            and isinstance(cell, Sequence)
-            and cell[1:]
-            and isinstance(cell[1], str)
-        ):
+        elif key.startswith("dirichlet") and isinstance(cell, Sequence) and cell[1:] and isinstance(cell[1], str):
             cell = Dirichlet.from_cell(cell)
         if isinstance(cell, Dirichlet):
             first = len(self.factors)

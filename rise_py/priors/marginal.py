@@ -36,9 +36,7 @@ class Marginal:
     def __post_init__(self) -> None:
         low, high = self.limits
         if not low <= high:
-            raise ValueError(
-                f"the lower bound {low:g} is not below the upper bound {high:g}; check their order"
-            )
+            raise ValueError(f"the lower bound {low:g} is not below the upper bound {high:g}; check their order")
         if not (math.isnan(self.given_start) or self.lb <= self.given_start <= self.ub):
             raise ValueError(
                 f"the start {self.given_start:g} is outside [{self.lb:.6g}, {self.ub:.6g}], the range of "
@@ -50,9 +48,7 @@ class Marginal:
         if not (math.isfinite(lb) and math.isfinite(ub)):
             raise ValueError(f"a uniform prior needs finite bounds; got [{lb:g}, {ub:g}]")
         read_as = f"uniform({lb:.6g}, {ub:.6g})"
-        return cls(
-            Uniform((lb, ub)), (lb, ub), given_start=start, given="bounds", read_as=read_as, a=lb, b=ub
-        )
+        return cls(Uniform((lb, ub)), (lb, ub), given_start=start, given="bounds", read_as=read_as, a=lb, b=ub)
 
     def within(self, lb: float, ub: float) -> "Marginal":
         """This prior, cut further to [lb, ub]."""
@@ -65,13 +61,11 @@ class Marginal:
     def bounds(self) -> tuple[float, float]:
         (start, end), (low, high) = self.distribution.support, self.limits
         lb, ub = max(start, low), min(end, high)
-        if low == high and lb == ub or isinstance(self.distribution, Uniform) and lb < ub:
+        if (low == high and lb == ub) or (isinstance(self.distribution, Uniform) and lb < ub):
             return lb, ub
         mass = self._tails(lb, ub)[2] if lb < ub else 0.0
         if not mass > 0:
-            raise ValueError(
-                f"{self.read_as or 'the prior'} has no mass between the bounds {low:g} and {high:g}"
-            )
+            raise ValueError(f"{self.read_as or 'the prior'} has no mass between the bounds {low:g} and {high:g}")
         # Bounds far out in a tail come first: the cut is then a share of what they leave.
         tail = self.trunc * (1.0 if mass > 0.1 else mass)
         lb, ub = max(lb, float(self.distribution.ppf(tail))), min(ub, float(self.distribution.isf(tail)))
@@ -153,7 +147,7 @@ class Marginal:
     @cached_property
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes and weights for expectations under the cut distribution."""
-        return self.from_normal(_SCORES), _WEIGHTS
+        return self._quantile(_LEVELS, _LEVELS[::-1]), _WEIGHTS
 
     @property
     def mean(self) -> float:
@@ -168,4 +162,5 @@ class Marginal:
 
 # In normal scores every smooth integrand dies off at both ends, so the trapezoid rule converges geometrically.
 _SCORES = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 329)
+_LEVELS = special.ndtr(_SCORES)
 _WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()

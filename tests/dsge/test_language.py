@@ -86,9 +86,7 @@ def test_both_languages_give_one_posterior(write):
 
 def test_loglinear_is_log_variables(write):
     data = {"y": 1.5 + 0.02 * DATA["x"], "c": 1.125 + 0.02 * DATA["y"]}
-    text = DYNARE.replace("z = rho*z(-1)", "log(z) = rho*log(z(-1))").replace(
-        "z + 0.3*z(2)", "log(z*z(2)^0.3)"
-    )
+    text = DYNARE.replace("z = rho*z(-1)", "log(z) = rho*log(z(-1))").replace("z + 0.3*z(2)", "log(z*z(2)^0.3)")
     logged = rise(write("m.mod", text.replace("first_obs=1", "loglinear")), data=data)
     expected = rise(RISE, data=data).log_posterior_kernel()
     assert_allclose(logged.log_posterior_kernel(), expected, rtol=1e-9)
@@ -128,15 +126,11 @@ def test_operators(write, formula, in_rise, in_dynare):
         assert rise(write("m.mod", text + " end;")).get("sstate")["x"] == pytest.approx(in_dynare, abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    "function", ["abs(-x)", "max(x, 0.1)", "min(x^2, 3)", "normcdf(x)", "norminv(x)", "atan(x)"]
-)
+@pytest.mark.parametrize("function", ["abs(-x)", "max(x, 0.1)", "min(x^2, 3)", "normcdf(x)", "norminv(x)", "atan(x)"])
 def test_derivatives_against_differences(function):
     m = rise(f"var x y; varexo e; parameters p; model;\nx = p + e; y = {function};")
     low, high = (m.set(parameters={"p": p}).get("sstate")["y"] for p in (0.3 - 1e-5, 0.3 + 1e-5))
-    assert m.set(parameters={"p": 0.3}).get("solution")["y"]["e"] == pytest.approx(
-        (high - low) / 2e-5, rel=1e-7
-    )
+    assert m.set(parameters={"p": 0.3}).get("solution")["y"]["e"] == pytest.approx((high - low) / 2e-5, rel=1e-7)
 
 
 def test_names_that_mean_something_elsewhere():
@@ -183,19 +177,13 @@ def test_init_and_bounds_blocks(write):
 
 def test_estimation_options_and_own_data_file(write):
     write("us.csv", "x,y\n" + "\n".join(f"{x},{y}" for x, y in zip(DATA["x"], DATA["y"])))
-    m = rise(
-        write(
-            "m.mod", SMALL + "estimation(datafile='us.csv', first_obs=3, nobs=20, presample=2, lik_init=2);"
-        )
-    )
+    m = rise(write("m.mod", SMALL + "estimation(datafile='us.csv', first_obs=3, nobs=20, presample=2, lik_init=2);"))
     plain = rise(write("n.mod", SMALL), data={name: series[2:22] for name, series in DATA.items()})
     assert m.log_likelihood() == plain.set(kf_presample=2, kf_init_variance=10).log_likelihood()
 
 
 def test_a_parameter_computed_from_an_estimated_one_is_not_silently_frozen(write):
-    text = (
-        SMALL.replace("b = 0.2", "twice = 2*a; b = twice") + "estimated_params; a, beta_pdf, 0.5, 0.1; end;"
-    )
+    text = SMALL.replace("b = 0.2", "twice = 2*a; b = twice") + "estimated_params; a, beta_pdf, 0.5, 0.1; end;"
     with pytest.warns(RiseWarning, match="computes b from a once.*frozen"):
         rise(write("m.mod", text))
 
@@ -279,9 +267,7 @@ def test_what_is_missing_is_named():
         rise(AR1.replace(", -0.99, 0.99", ""), data={"y": [1.0]}).emulate()
     with pytest.raises(ValueError, match="no data"):
         rise(AR1).emulate()
-    assert math.isfinite(
-        rise(AR1.replace("sig, 1;", ""), priors={"sig": (2, 1, 3)}).get("solution")["y"]["e"]
-    )
+    assert math.isfinite(rise(AR1.replace("sig, 1;", ""), priors={"sig": (2, 1, 3)}).get("solution")["y"]["e"])
 
 
 @pytest.mark.filterwarnings("ignore::rise_py.RiseWarning")
@@ -291,9 +277,7 @@ def test_damaged_files_end_in_a_model_or_our_own_error(tmp_path_factory, random,
     tokens = re.findall(r"\w+|\s+|.", file[1])
     for _ in range(random.randint(1, 3)):
         i = random.randrange(len(tokens))
-        tokens[i : i + random.randint(0, 2)] = random.choices(
-            [*tokens, "0", "1e999", "^"], k=random.randint(0, 2)
-        )
+        tokens[i : i + random.randint(0, 2)] = random.choices([*tokens, "0", "1e999", "^"], k=random.randint(0, 2))
     path = tmp_path_factory.getbasetemp() / file[0]
     path.write_text("".join(tokens), encoding="utf-8")
     try:

@@ -17,10 +17,7 @@ VAR = rise(
         "@endogenous y w @observables x0 y w @parameters stderr_y stderr_w corr_y_w",
         *COEFFICIENTS,
         "@model y = x1 - x1{-1} + x2; w = x3{-1};",
-        *(
-            f"x{i} = " + " + ".join(f"a{i}{j}*x{j}(-1) + b{i}{j}*e{j}" for j in range(N)) + ";"
-            for i in range(N)
-        ),
+        *(f"x{i} = " + " + ".join(f"a{i}{j}*x{j}(-1) + b{i}{j}*e{j}" for j in range(N)) + ";" for i in range(N)),
     ]
 )
 

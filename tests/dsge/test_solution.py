@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 from support import AR1, FISHER
 
-from rise_py import Cause, decipher, rise, solve
-from rise_py.model import SolveError
+from rise_py import Cause, SolveError, decipher, rise, solve
 
 GROWTH = """
 @endogenous c k z
@@ -57,11 +56,7 @@ def by_qz(A, B, C):
 @given(st.integers(0, 2**32), st.sampled_from([0.3, 0.5, 1.0]), st.sampled_from([0.3, 0.6, 1.5]))
 def test_agrees_with_qz_on_random_models(seed, density, size):
     rng = np.random.default_rng(seed)
-    A, B, C = (
-        rng.normal(size=(3, 4, 4))
-        * (rng.random((3, 4, 4)) < density)
-        * np.array([size, 1, size])[:, None, None]
-    )
+    A, B, C = rng.normal(size=(3, 4, 4)) * (rng.random((3, 4, 4)) < density) * np.array([size, 1, size])[:, None, None]
     B += np.diag(rng.random(4) < 0.8)
     if abs(np.linalg.det(A * 0.49 + B * 0.7 + C)) < 1e-8:
         return  # a singular pencil, which ordqz cannot sort

@@ -190,9 +190,7 @@ def test_q2_predicts_the_error_on_new_points(fs2000):
     scores = np.array([holdout_r2(s, X, y) for s in fits])
     assert np.median(scores) > 0.88
     assert np.median(np.abs(scores - [s.diagnostics.Q2 for s in fits])) < 0.04
-    assert holdout_r2(fits[0], X, y, nargout=2)[1] == pytest.approx(
-        stats.spearmanr(y, predict(fits[0], X))[0]
-    )
+    assert holdout_r2(fits[0], X, y, nargout=2)[1] == pytest.approx(stats.spearmanr(y, predict(fits[0], X))[0])
 
 
 def test_every_form_of_a_point():

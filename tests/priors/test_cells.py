@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -22,7 +23,7 @@ def integral(prior, function=lambda x: 1.0, upper=None):
     """By quadrature of the compiled density, so that it checks the density and not scipy's moments."""
     edges = prior["a"].ppf([0, 1e-6, 0.01, 0.2, 0.5, 0.8, 0.99, 1 - 1e-4, 1 - 1e-7, 1])
     edges = edges if upper is None else np.minimum(edges, upper)
-    pieces = zip(edges[:-1], edges[1:])
+    pieces = itertools.pairwise(edges)
     return sum(integrate.quad(lambda x: function(x) * math.exp(prior.logpdf(x)), a, b)[0] for a, b in pieces)
 
 
@@ -130,17 +131,13 @@ def test_scipy_distributions(frozen):
 
 
 def test_scipy_random_variables():
-    assert JointPrior({"a": stats.Normal(mu=1, sigma=2)}).logpdf(0.0) == pytest.approx(
-        stats.norm(1, 2).logpdf(0)
-    )
+    assert JointPrior({"a": stats.Normal(mu=1, sigma=2)}).logpdf(0.0) == pytest.approx(stats.norm(1, 2).logpdf(0))
 
 
 def test_chaospy_distributions():
     cp = pytest.importorskip("chaospy")
     prior = JointPrior(cp.J(cp.Normal(1, 2), cp.Beta(2, 3)))
-    assert prior.logpdf([0.0, 0.4]) == pytest.approx(
-        stats.norm(1, 2).logpdf(0) + stats.beta(2, 3).logpdf(0.4)
-    )
+    assert prior.logpdf([0.0, 0.4]) == pytest.approx(stats.norm(1, 2).logpdf(0) + stats.beta(2, 3).logpdf(0.4))
     assert_allclose(prior.ppf([0.3, 0.7]), [stats.norm(1, 2).ppf(0.3), stats.beta(2, 3).ppf(0.7)], rtol=1e-6)
     with pytest.raises(ValueError, match="independent"):
         JointPrior(cp.MvNormal([0, 0], [[1, 0.5], [0.5, 1]]))

@@ -26,9 +26,7 @@ def read_data(data: Any, observables: Sequence[str]) -> pd.DataFrame:
         )
     check_header([str(label) for label in data.columns], observables, "the data")
     frame = pd.DataFrame({name: _numbers(data[name]) for name in observables})
-    headed = [
-        label for label in data.columns if str(label).lower() in DATE_HEADINGS and label not in observables
-    ]
+    headed = [label for label in data.columns if str(label).lower() in DATE_HEADINGS and label not in observables]
     if headed:
         return on_calendar(frame, list(data[headed[0]]), lambda row: f"the data, row {row + 1}")
     if pd.api.types.is_numeric_dtype(data.index) and not _are_years(data.index):
@@ -37,9 +35,7 @@ def read_data(data: Any, observables: Sequence[str]) -> pd.DataFrame:
 
 
 def _are_years(index: pd.Index) -> bool:
-    return (
-        not isinstance(index, pd.RangeIndex) and len(index) > 0 and 1500 < index.min() <= index.max() < 2200
-    )
+    return not isinstance(index, pd.RangeIndex) and len(index) > 0 and 1500 < index.min() <= index.max() < 2200
 
 
 def _from_dict(data: Mapping[Any, Any], observables: Sequence[str]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rise_py.dsge.data.cells import check_header, is_missing, read_numbers
+from rise_py.dsge.data.cells import check_header, read_numbers
 from rise_py.dsge.data.dates import DATE_HEADINGS, looks_like_date, on_calendar
 
 MAX_BYTES = 100_000_000
 _SEPARATORS = ",;\t| "
 _HEADER_SEARCH_LINES = 100
+_NUMBER = re.compile(r"\W*\d[\d\WeE]*$")
 
 
 @dataclass
@@ -56,9 +58,7 @@ def _split(text: str, separator: str) -> list[_Row]:
 def _find_header(text: str, observables: Sequence[str]) -> tuple[str, _Row]:
     """The row and separator that show the most observables. A title may come first."""
     top = "\n".join(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES])
-    candidates = [
-        (separator, row) for separator in _SEPARATORS for row in _split(top, separator) if any(row.cells)
-    ]
+    candidates = [(separator, row) for separator in _SEPARATORS for row in _split(top, separator) if any(row.cells)]
     wanted = {name.lower() for name in observables}
 
     def merit(candidate: tuple[str, _Row]) -> tuple[int, bool, int]:
@@ -70,17 +70,15 @@ def _find_header(text: str, observables: Sequence[str]) -> tuple[str, _Row]:
     return max(candidates, key=merit, default=(",", _Row(1, [])))
 
 
-def _table(
-    path: Path, separator: str, header: _Row, rows: list[_Row], observables: Sequence[str]
-) -> pd.DataFrame:
+def _table(path: Path, separator: str, header: _Row, rows: list[_Row], observables: Sequence[str]) -> pd.DataFrame:
     columns = [header.cells.index(name) for name in observables]
     width = len(header.cells)
+    rows = [row for row in rows if not (row[0] + " ").startswith("# ")]
     # In a file of one column, an empty line is the only way to write a missing value.
-    rows = [row for row in rows if not row[0].startswith("#") or is_missing(row[0])]
     rows = [row for row in rows if width == 1 or row.cells not in ([], [""])]
     date_column = _find_date_column(header, rows, columns)
-    if date_column is not None:
-        rows = [row for row in rows if any(row[j] for j in columns) or looks_like_date(row[date_column])]
+    if date_column is not None:  # a row with neither a date nor a number holds units or a note
+        rows = [row for row in rows if looks_like_date(row[date_column]) or any(_NUMBER.match(row[j]) for j in columns)]
     while rows and not any(rows[-1].cells):
         rows.pop()
     if not rows:

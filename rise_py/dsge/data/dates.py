@@ -28,13 +28,12 @@ _DAYS = [
 ]
 _EITHER_ORDER = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.]([12]\d{{3}}){_CLOCK}")
 _FRACTIONAL_YEAR = re.compile(rf"{_YEAR}(?:[.,](?:0*|250*|50*|750*))?")
+_SPREADSHEET_SERIAL = re.compile(r"[1-6]\d{4}")
 _SHORT_YEAR = re.compile(r"(\d\d?[-/. ])?(\d\d?|[a-z]{3})[-/. ]\d\d")
-
-Date = pd.Period | datetime.date
 
 
 def looks_like_date(text: str) -> bool:
-    forms = [*_PERIODS, *_DAYS, _EITHER_ORDER, _FRACTIONAL_YEAR]
+    forms = [*_PERIODS, *_DAYS, _EITHER_ORDER, _FRACTIONAL_YEAR, _SPREADSHEET_SERIAL]
     return any(form.fullmatch(text.lower()) for form in forms) or (
         bool(_SHORT_YEAR.fullmatch(text.lower())) and not text.replace(".", "", 1).isdigit()
     )
@@ -44,7 +43,7 @@ def _period(year: int, month: int, months: int) -> pd.Period:
     return pd.Period(datetime.date(year, (month - 1) // months * months + 1, 1), _FREQUENCIES[months])
 
 
-def read_date(label: Any, day_first: bool = False) -> Date:
+def read_date(label: Any, day_first: bool = False) -> pd.Period | datetime.date:
     """A period such as 1990Q1, or a day whose period the other dates must tell."""
     if isinstance(label, pd.Period):
         return label
@@ -57,20 +56,18 @@ def read_date(label: Any, day_first: bool = False) -> Date:
         if _FRACTIONAL_YEAR.fullmatch(text):
             year, fraction = divmod(float(text.replace(",", ".")), 1)
             return datetime.date(int(year), 1 + int(12 * fraction), 1)
+        if _SPREADSHEET_SERIAL.fullmatch(text):
+            return datetime.date(1899, 12, 30) + datetime.timedelta(int(text))
         if found := _EITHER_ORDER.fullmatch(text):
             first, second, year = map(int, found.groups())
             return datetime.date(year, second, first) if day_first else datetime.date(year, first, second)
         for form in _DAYS:
             if found := form.fullmatch(text):
-                month = (
-                    int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"][:3]) + 1
-                )
+                month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"][:3]) + 1
                 return datetime.date(int(found["year"]), month, int(found.groupdict().get("day") or 1))
     except ValueError:
         pass
-    raise ValueError(
-        f"cannot read {str(label)!r} as a date; write it like 1990, 1990Q1, 1990M1 or 1990-01-31"
-    )
+    raise ValueError(f"cannot read {str(label)!r} as a date; write it like 1990, 1990Q1, 1990M1 or 1990-01-31")
 
 
 def read_period(label: Any) -> pd.Period:
@@ -135,9 +132,7 @@ def _choose_day_order(labels: Sequence[Any], locate: Callable[[int], str]) -> pd
         raise errors[0]
     spans = [np.ptp(reading.asi8) for reading in readings]
     if len(readings) == 2 and spans[0] == spans[1] and not readings[0].equals(readings[1]):
-        raise ValueError(
-            f"{locate(0)}: cannot tell days from months in dates like {labels[0]}; write them year first"
-        )
+        raise ValueError(f"{locate(0)}: cannot tell days from months in dates like {labels[0]}; write them year first")
     return readings[int(np.argmin(spans))]
 
 
@@ -148,9 +143,7 @@ def ts(start: Any, data: Any, names: str | Sequence[str] | None = None) -> pd.Da
     """
     first = read_period(start)
     if first.freqstr == "D" and not isinstance(start, pd.Period):
-        raise ValueError(
-            f"{start!r} does not tell the frequency; write 1990, 1990Q1 or 1990M1, or a pd.Period"
-        )
+        raise ValueError(f"{start!r} does not tell the frequency; write 1990, 1990Q1 or 1990M1, or a pd.Period")
     values = np.array(data, dtype=float)
     labels = [names] if isinstance(names, str) else None if names is None else list(names)
     if values.ndim not in (1, 2) or values.size != len(values) * len(labels or [None]):

@@ -37,9 +37,7 @@ def select_sample(frame: pd.DataFrame, settings: Settings, log_variables: Collec
     values = np.array(frame.to_numpy()[start:stop].T, order="C")
     for name, series in zip(frame.columns, values):
         if np.isnan(series).all():
-            raise ValueError(
-                f"the data for {name} are all missing in the sample; drop it from the observables"
-            )
+            raise ValueError(f"the data for {name} are all missing in the sample; drop it from the observables")
         if name in log_variables and not settings.logdata:
             if (series <= 0).any():
                 row = int(np.argmax(series <= 0))

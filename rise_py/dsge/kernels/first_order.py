@@ -80,9 +80,7 @@ def _double(span: Array, ns: int, scratch: Array) -> bool:
 
 
 @inner_kernel("b1(f8[:,:], f8[:,:], i8[::1], i8[::1], f8[:,:], f8[:,:])")
-def _reduce(
-    jacobian: Array, guess: Array, lagged: Indices, led: Indices, reduced: Array, span: Array
-) -> bool:
+def _reduce(jacobian: Array, guess: Array, lagged: Indices, led: Indices, reduced: Array, span: Array) -> bool:
     """With f = guess s(-1) + g, write inv(U) [C A D] to `reduced` and one period in (s, g) to `span`."""
     n, ns, nf = len(jacobian), len(lagged), len(led)
     multiply(reduced[:, :ns], jacobian[:, n + ns : n + ns + nf], guess, False)

@@ -73,9 +73,7 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, stop: Any, values: An
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address, mask = _address_and_mask(context, builder, signature, args)
-        _call(
-            builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), [args[4], address, _ALIGNMENT, mask]
-        )
+        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), [args[4], address, _ALIGNMENT, mask])
         return context.get_dummy_value()
 
     return types.none(matrix, types.int64, types.int64, types.int64, _lanes), generate
@@ -96,8 +94,6 @@ def add_scaled(typing: Any, total: Any, factor: Any, values: Any) -> Any:
     """total + factor * values."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(
-            builder, f"llvm.fmuladd.v{WIDTH}f64", _VECTOR, [_splat(builder, args[1]), args[2], args[0]]
-        )
+        return _call(builder, f"llvm.fmuladd.v{WIDTH}f64", _VECTOR, [_splat(builder, args[1]), args[2], args[0]])
 
     return _lanes(_lanes, types.float64, _lanes), generate

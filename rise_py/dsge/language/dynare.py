@@ -41,9 +41,7 @@ _MODEL_OPTIONS = (
     "parallel_local_files",
 )
 _FEATURES = {
-    **dict.fromkeys(
-        ("planner_objective", "ramsey_model", "ramsey_policy", "discretionary_policy"), "optimal policy"
-    ),
+    **dict.fromkeys(("planner_objective", "ramsey_model", "ramsey_policy", "discretionary_policy"), "optimal policy"),
     "occbin_constraints": "an occasionally binding constraint",
     "varexo_det": "a deterministic exogenous variable",
     "observation_trends": "a trend in the observables",
@@ -160,9 +158,7 @@ class _DynareReader(Reader):
                 span[0], f"the statement {word!r}", "remove it if it does not change the model"
             )
 
-    def _check_options(
-        self, of: str, options: dict[str, tuple[str, int]], allowed: tuple[str, ...] = ()
-    ) -> None:
+    def _check_options(self, of: str, options: dict[str, tuple[str, int]], allowed: tuple[str, ...] = ()) -> None:
         for name, (_, where) in options.items():
             if name not in allowed:
                 raise self.source.unsupported(where, f"the option {name!r} of {of}")
@@ -263,9 +259,7 @@ class _DynareReader(Reader):
     def _correlation_name(self, first: Token, second: Token) -> str:
         """The parameter that holds a correlation, under the latest spelling of the pair."""
         pair = self._pair(first, second)
-        name = (
-            f"corr({first},{second})" if f"corr_{first}_{second}" in self.kinds else f"corr_{first}_{second}"
-        )
+        name = f"corr({first},{second})" if f"corr_{first}_{second}" in self.kinds else f"corr_{first}_{second}"
         known = self._correlated.get(pair, name)
         name = known if known in self._estimated else name
         value = self.spec.parameters.pop(known, 0.0)
@@ -326,9 +320,7 @@ class _DynareReader(Reader):
 
     def _estimated_params(self, head: int, options: Any, names: list[Token]) -> None:
         self._check_options("estimated_params", options)
-        self._estimated_lines(
-            "estimated_params", head, lambda line, fields: line.read(fields, self._numbers), False
-        )
+        self._estimated_lines("estimated_params", head, lambda line, fields: line.read(fields, self._numbers), False)
 
     def _estimated_params_init(self, head: int, options: Any, names: list[Token]) -> None:
         def read(line: Estimated, fields: list[Node]) -> None:
@@ -350,9 +342,7 @@ class _DynareReader(Reader):
             line = self._estimated.get(self._size_label(name))
             if line and name not in spec.observables:
                 raise self.source.error(line.position, f"{name} has a measurement error but is not in varobs")
-        sizes: dict[str, Expr] = {
-            name: parameter(self._size_name(name)) for name in spec.shocks + spec.observables
-        }
+        sizes: dict[str, Expr] = {name: parameter(self._size_name(name)) for name in spec.shocks + spec.observables}
         covariances: dict[tuple[str, str], Expr] = {(name, name): size**2 for name, size in sizes.items()}
         covariances |= self._covariances
         for (first, second), name in self._correlated.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import symengine as se
-from lark import Token
+from lark import Token, Tree
 
 from rise_py.common.options import suggest
 from rise_py.common.symbolic import Expr
@@ -129,9 +129,7 @@ class Scope:
         build, counts = FUNCTIONS[function]
         if len(arguments) not in counts:
             expected = " or ".join(map(str, counts))
-            raise self.source.error(
-                position(name), f"{name} takes {expected} arguments, not {len(arguments)}"
-            )
+            raise self.source.error(position(name), f"{name} takes {expected} arguments, not {len(arguments)}")
         return build(*map(self._build, arguments))
 
     def _date(self, name: Token, arguments: tuple[Node, ...]) -> Date:
@@ -167,7 +165,7 @@ class Scope:
             if exponents[0].data != "signed":
                 raise self.source.error(position(rest[2]), "Dynare does not chain powers; add parentheses")
             sign, inner = exponents[0].children
-            exponents = (Node("signed", [sign, Node("power", [inner, *rest[2:]])]),)
+            exponents = (Tree("signed", [sign, Tree("power", [inner, *rest[2:]])]),)
         result = self._build(base)
         for exponent in map(self._build, exponents):
             # Whole exponents compile to products, and have a derivative at a base of 0.
@@ -180,7 +178,7 @@ class Scope:
         if not self.matlab_rules:  # Dynare's == and != bind less tightly than < and >
             split = max((i for i in range(1, len(chain), 2) if chain[i] in ("==", "!=")), default=split)
         left, right = (
-            self._build(part[0] if len(part) == 1 else Node("expr", list(part)))
+            self._build(part[0] if len(part) == 1 else Tree("expr", list(part)))
             for part in (chain[:split], chain[split + 1 :])
         )
         return _choose(_COMPARISONS[chain[split]](left, right), 1.0, 0.0)

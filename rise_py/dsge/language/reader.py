@@ -54,9 +54,7 @@ class Reader:
         name = str(token)
         if self.kinds.get(name) not in kinds:
             hint = suggest(name, [other for other, kind in self.kinds.items() if kind in kinds])
-            raise self.source.error(
-                position(token), f"{name!r} is not a declared {' or '.join(kinds)}; {hint}"
-            )
+            raise self.source.error(position(token), f"{name!r} is not a declared {' or '.join(kinds)}; {hint}")
         return name
 
     def observe(self, token: Token) -> None:
@@ -86,7 +84,7 @@ class Reader:
         parts = list(node.children)
         if isinstance(parts[0], Token):
             tag = parts.pop(0)[1:-1]
-        left, right = [*map(self.model_scope.expression, parts), 0][:2]
+        left, right = [*map(self.model_scope.expression, parts), se.Integer(0)][:2]
         label = f"equation {len(self.spec.equations) + 1}" + (f" {tag!r}" if tag else "")
         where = self.source.locate(position(parts[0]))
         if not any(isinstance(name_and_date(symbol)[1], int) for symbol in (left - right).free_symbols):

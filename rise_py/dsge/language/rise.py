@@ -83,17 +83,13 @@ class _RiseReader(Reader):
             if found := re.search(pattern, bodies if "#(" in pattern else code):
                 raise self.source.unsupported(found.end() - 1, f"{feature} ({found[0].split()[-1]!r})")
         if stray := re.search(r"\S+", code[: heads[0].start() if heads else None]):
-            raise self.source.error(
-                stray.start(), f"expected a block such as @endogenous, not {stray[0][:30]!r}"
-            )
+            raise self.source.error(stray.start(), f"expected a block such as @endogenous, not {stray[0][:30]!r}")
 
         blocks = []
         for head, end in zip(heads, [*(head.start() for head in heads[1:]), len(code)]):
             keyword = head[1] or head[2]
             if keyword not in _KEYWORDS:
-                raise self.source.unsupported(
-                    head.start(), f"the block @{keyword}", suggest(keyword, _KEYWORDS)
-                )
+                raise self.source.unsupported(head.start(), f"the block @{keyword}", suggest(keyword, _KEYWORDS))
             attributes = (head[3] or "").replace(",", " ").split()
             blocks.append(_Block(_SYNONYMS.get(keyword, keyword), attributes, head.start(), head.end(), end))
         return blocks
@@ -144,9 +140,7 @@ class _RiseReader(Reader):
     def _parameterization(self, block: _Block) -> None:
         def lookup(name: str, date: Date | None) -> None:
             if name in self.kinds:
-                raise ValueError(
-                    f"a value here is plain arithmetic; make what depends on {name!r} a # definition"
-                )
+                raise ValueError(f"a value here is plain arithmetic; make what depends on {name!r} a # definition")
 
         numbers = Scope(self.source, lookup, list, self.matlab_rules)
         for target, *items in (line.children for line in self._parse(block, "rise_parameterization")):

@@ -8,7 +8,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from rise_py.dsge.language.source import Source
 
-Node = Tree[Any]
+Node = Any  # a lark Tree, whose children's types follow from its rule in the grammar
 
 _RULES = [
     *("rise_names", "rise_model", "rise_assignments", "rise_parameterization"),
@@ -25,7 +25,7 @@ def _parser() -> Lark:
 
 def parse(source: Source, start: int, end: int, rule: str) -> Node:
     """The tree of source.text[start:end]. Its tokens' `start_pos` count from the top of the source."""
-    parser = _parser().parse_interactive(source.text[start:end], start=rule)
+    parser: Any = _parser().parse_interactive(source.text[start:end], start=rule)
     open_brackets: list[Token] = []
     token = None
     try:

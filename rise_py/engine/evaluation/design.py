@@ -52,9 +52,7 @@ class Failures(Mapping[int, Failure]):
         failed, solved = self._X[list(self)], np.delete(self._X, list(self), axis=0)
         test = stats.ks_2samp(failed, solved, method="asymp")
         return {
-            self._names[
-                j
-            ]: f"{'below' if test.statistic_sign[j] > 0 else 'above'} {test.statistic_location[j]:.3g}"
+            self._names[j]: f"{'below' if test.statistic_sign[j] > 0 else 'above'} {test.statistic_location[j]:.3g}"
             for j in np.argsort(-test.statistic)
             if test.pvalue[j] < _SIGNIFICANCE / len(self._names)
         }
@@ -89,24 +87,16 @@ class Design:
         return cls(X, y, priors, Failures(failed, X, priors.names))
 
     @classmethod
-    def from_values(
-        cls, X: Any, y: Any, priors: JointPrior, penalties: Collection[float] = PENALTIES
-    ) -> "Design":
+    def from_values(cls, X: Any, y: Any, priors: JointPrior, penalties: Collection[float] = PENALTIES) -> "Design":
         """A design that the user has evaluated."""
         X = as_rows(X, priors.names)
         values = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
         if values.size != len(X) or values.size not in values.shape:
-            raise ValueError(
-                f"y needs one value for each of the {len(X)} rows of X, but has shape {values.shape}"
-            )
+            raise ValueError(f"y needs one value for each of the {len(X)} rows of X, but has shape {values.shape}")
         if not np.isfinite(X).all():
             row, column = np.argwhere(~np.isfinite(X))[0]
-            raise ValueError(
-                f"X has {X[row, column]} for {priors.names[column]} in row {row}; remove that row"
-            )
-        return cls.from_outcomes(
-            X, [as_outcome(value, penalties) for value in values.ravel().tolist()], priors
-        )
+            raise ValueError(f"X has {X[row, column]} for {priors.names[column]} in row {row}; remove that row")
+        return cls.from_outcomes(X, [as_outcome(value, penalties) for value in values.ravel().tolist()], priors)
 
     def under(self, priors: JointPrior) -> "Design":
         """These evaluations, for a surrogate over `priors`."""
@@ -114,9 +104,7 @@ class Design:
             return self
         unnamed = priors.names == [f"x{i + 1}" for i in range(len(self.names))]
         if priors.names != self.names and not unnamed:
-            raise ValueError(
-                f"the design is over {', '.join(self.names)}, not over {', '.join(priors.names)}"
-            )
+            raise ValueError(f"the design is over {', '.join(self.names)}, not over {', '.join(priors.names)}")
         return Design(self.X, self.y, priors, Failures(dict(self.failures), self.X, priors.names))
 
     @property

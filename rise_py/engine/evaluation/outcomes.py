@@ -21,9 +21,7 @@ def as_outcome(value: Any, penalties: Collection[float] = ()) -> float:
             return value if value < 0 else -value
         array = np.asarray(value, dtype=object if isinstance(value, tuple) else None)
         if array.size != 1:
-            return Failure(
-                Cause.NOT_A_REAL_NUMBER, f"the target returned {array.size} values; it must return one"
-            )
+            return Failure(Cause.NOT_A_REAL_NUMBER, f"the target returned {array.size} values; it must return one")
         if array.dtype.kind not in "biuf" and not (array.dtype.kind == "c" and array.imag == 0):
             return Failure(Cause.NOT_A_REAL_NUMBER, f"the target returned {repr(value)[:60]}")
         value = float(array.real.item())

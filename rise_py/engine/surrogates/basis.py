@@ -46,9 +46,5 @@ class Basis:
         """The expansion at one point or at each row."""
         values = self.inputs.priors.to_factors(points)
         if points.ndim == 1:
-            return polynomials.sum_at_point(
-                values, self.inputs.maps, self.recurrence, self._factors, coefficients
-            )
-        return polynomials.sum_of_terms(
-            values, self.inputs.maps, self.recurrence, self._factors, coefficients
-        )
+            return polynomials.sum_at_point(values, self.inputs.maps, self.recurrence, self._factors, coefficients)
+        return polynomials.sum_of_terms(values, self.inputs.maps, self.recurrence, self._factors, coefficients)

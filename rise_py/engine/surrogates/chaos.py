@@ -44,9 +44,9 @@ class pce(Surrogate):
             raise ValueError(f"order is limited to {MAX_ORDER}; got {order}")
         if not (isinstance(qnorm, numbers.Real) and 0 < qnorm <= 1):
             raise ValueError(f"qnorm must be above 0 and at most 1; got {qnorm!r}")
-        self.qnorm = qnorm
+        self.qnorm: float = float(qnorm)
         free = self._inputs.free
-        degrees = multi_indices(int(free.sum()), self.order, qnorm)
+        degrees = multi_indices(int(free.sum()), self.order, self.qnorm)
         self.terms: Indices = np.zeros((len(degrees), len(free)), dtype=np.int64)
         self.terms[:, free] = degrees
 
@@ -68,13 +68,9 @@ class pce(Surrogate):
     def check_size(self, n: int) -> None:
         p = len(self.terms)
         if n < p:
-            raise ValueError(
-                f"{n} points cannot fit {p} terms; use about {3 * p} points, or lower order or qnorm"
-            )
+            raise ValueError(f"{n} points cannot fit {p} terms; use about {3 * p} points, or lower order or qnorm")
         if n * p > MAX_MATRIX_CELLS:
-            raise ValueError(
-                f"{n:,} points times {p:,} terms pass the limit of {MAX_MATRIX_CELLS:,}; use fewer"
-            )
+            raise ValueError(f"{n:,} points times {p:,} terms pass the limit of {MAX_MATRIX_CELLS:,}; use fewer")
 
     def _train(self, X: Array, y: Array) -> tuple[Array, Array, int]:
         from rise_py.engine.surrogates.basis import Basis
@@ -115,6 +111,4 @@ class pce(Surrogate):
 def _keeps_to_the_data(fit: LeastSquares, centred: Array) -> bool:
     """False where an inexact fit puts most of its variance in tails that the design has not seen."""
     seen = np.mean(centred**2)
-    return bool(
-        np.sum(fit.coefficients[1:] ** 2) < 3 * seen or np.mean((centred - fit.held_out) ** 2) < 1e-16 * seen
-    )
+    return bool(np.sum(fit.coefficients[1:] ** 2) < 3 * seen or np.mean((centred - fit.held_out) ** 2) < 1e-16 * seen)

@@ -93,13 +93,11 @@ class Surrogate(ABC):
         fitted = copy.copy(self)
         try:
             self._inputs.check(design.X)
-            self.check_size(np.count_nonzero(valid))
+            self.check_size(len(design) - len(design.failures))
             inside, held_out, terms = fitted._train(design.X[valid], design.y[valid])
         except ValueError as error:
             failed = f" ({design.failures})" if design.failures else ""
-            raise DesignError(
-                f"{error}{failed}. The evaluations are kept in this error's .design", design
-            ) from None
+            raise DesignError(f"{error}{failed}. The evaluations are kept in this error's .design", design) from None
         fitted._fit = design, Diagnostics(design.y[valid], inside, held_out, terms, len(design.failures))
         if design.failures:
             warn(f"{design.failures}. They are left out of the fit; see design.failures")
@@ -110,9 +108,7 @@ class Surrogate(ABC):
         if self._fit is None:
             self._fitted()
         points = as_points(x, self._names)
-        return (
-            self._predict_with_options(points, *pairs, **options) if pairs or options else self._mean(points)
-        )
+        return self._predict_with_options(points, *pairs, **options) if pairs or options else self._mean(points)
 
     @accepts_pairs
     def _predict_with_options(self, points: Array, *, nargout: int = 1, return_std: bool = False) -> Any:
@@ -155,9 +151,7 @@ class Surrogate(ABC):
             warn(caution)
         unexplained = float(np.clip(1 - diagnostics.Q2, 0, 1))
         groups = list(self.priors.groups)
-        return SobolIndices(
-            groups, main / variance, total / variance, variance, unexplained, (*cautions, *notes)
-        )
+        return SobolIndices(groups, main / variance, total / variance, variance, unexplained, (*cautions, *notes))
 
     def __repr__(self) -> str:
         return f"{self._describe()}\n{'Not fitted' if self._fit is None else self.diagnostics}"

@@ -25,18 +25,14 @@ def doe(
 ) -> Array:
     """`n` points, a row each, spread over the box [lb, ub], or over `priors` within it."""
     prior = as_prior(lb, ub, priors)
-    return prior.ppf(unit_design(whole_number("n", n, minimum=1), len(prior), scheme, rng)).reshape(
-        -1, len(prior)
-    )
+    return prior.ppf(unit_design(whole_number("n", n, minimum=1), len(prior), scheme, rng)).reshape(-1, len(prior))
 
 
 def unit_design(n: int, d: int, scheme: str, rng: Seed) -> Array:
     """A randomised design in the unit cube."""
     check_choice("scheme", scheme, SCHEMES)
     if n * d > MAX_DESIGN_CELLS:
-        raise ValueError(
-            f"{n:,} points in {d} parameters pass the limit of {MAX_DESIGN_CELLS:,} numbers; use fewer"
-        )
+        raise ValueError(f"{n:,} points in {d} parameters pass the limit of {MAX_DESIGN_CELLS:,} numbers; use fewer")
     generator = np.random.default_rng(rng)
     if scheme == "sobol":
         return qmc.Sobol(d, rng=generator).random_base2((n - 1).bit_length())[:n]

@@ -34,6 +34,8 @@ def choose_by_validation(y: Array, held_out: Sequence[Array]) -> tuple[int, Arra
 
     Each row is predicted by the candidate that is best on the other rows.
     """
+    if len(held_out) == 1:
+        return 0, held_out[0]
     predictions = np.array(held_out)
     squares = np.nan_to_num((predictions - y) ** 2, nan=np.finfo(float).max / (2 * len(y)))
     totals = squares.sum(axis=1, keepdims=True)

@@ -44,20 +44,14 @@ def emulate_function(
     surrogate = pce(priors=prior, order=order, qnorm=qnorm)
     if design is not None:
         if not isinstance(design, Design):
-            raise TypeError(
-                "design must come from an earlier emulate; for your own points use fit(pce(...), X, y)"
-            )
+            raise TypeError("design must come from an earlier emulate; for your own points use fit(pce(...), X, y)")
         return surrogate.fit(design)
     if not (isinstance(oversampling, numbers.Real) and 1 <= oversampling < math.inf):
-        raise ValueError(
-            f"oversampling is the number of points for each term, at least 1; got {oversampling!r}"
-        )
+        raise ValueError(f"oversampling is the number of points for each term, at least 1; got {oversampling!r}")
     n = surrogate.design_size(oversampling) if nsamples is None else whole_number("nsamples", nsamples, 1)
     surrogate.check_size(n)
     X = doe(n=n, priors=prior, scheme=scheme, rng=rng)
-    return surrogate.fit(
-        evaluate(target, X, prior, penalties=np.atleast_1d(penalty).tolist(), progress=progress)
-    )
+    return surrogate.fit(evaluate(target, X, prior, penalties=np.atleast_1d(penalty).tolist(), progress=progress))
 
 
 EMULATE_OPTIONS = list(inspect.signature(emulate_function).parameters)[2:]

@@ -63,18 +63,14 @@ class Inputs:
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes in t, a column for each input, and their common weights."""
         factors = self.priors.factors
-        return self.of_factors(np.array([factor.quadrature[0] for factor in factors]).T), factors[
-            0
-        ].quadrature[1]
+        return self.of_factors(np.array([factor.quadrature[0] for factor in factors]).T), factors[0].quadrature[1]
 
     def check(self, X: Array) -> None:
         """Indices and Q2 presume that the points are spread like the prior; say so where they are not."""
         names, t = np.array(self.priors.names)[self.free], self(X)[:, self.free]
         if not np.isfinite(t).all():
             row, column = np.argwhere(~np.isfinite(t))[0]
-            raise ValueError(
-                f"in row {row}, {names[column]} is outside the support of its prior; remove that row"
-            )
+            raise ValueError(f"in row {row}, {names[column]} is outside the support of its prior; remove that row")
         n = len(t)
         if n < 10:
             return

@@ -32,6 +32,4 @@ def least_squares(matrix: Array, y: Array) -> LeastSquares:
     coefficients = blas.dtrsv(R, projected)
     Q = blas.dtrsm(1.0, R, matrix, side=1)
     fitted, room = matrix @ coefficients, 1 - np.einsum("ij,ij->i", Q, Q)
-    return LeastSquares(
-        coefficients, fitted, y - (y - fitted) / np.where((room > 1e-9) & (n > p), room, np.nan)
-    )
+    return LeastSquares(coefficients, fitted, y - (y - fitted) / np.where((room > 1e-9) & (n > p), room, np.nan))

@@ -1,5 +1,6 @@
 """Which products of polynomials a chaos expansion holds."""
 
+import functools
 import math
 
 import numpy as np
@@ -9,10 +10,11 @@ from rise_py.common.types import Indices
 MAX_TERMS = 10_000
 
 
+@functools.lru_cache(maxsize=8)
 def multi_indices(d: int, order: int, qnorm: float) -> Indices:
     """Each term's degree in each of `d` inputs, for all terms with sum(degree ** qnorm) <= order ** qnorm.
 
-    The constant comes first, then terms by total degree.
+    The constant comes first, then terms by total degree. Callers share the result and must not change it.
     """
     # The slack keeps terms that lie exactly on the limit, such as the squares, whatever the rounding.
     budget = order**qnorm * (1 + 1e-12)
