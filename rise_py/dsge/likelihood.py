@@ -85,9 +85,10 @@ class Likelihood:
         constants = steady[1][self._system.moments_start :]
         for name, row, constant in zip(self._system.spec.observables, self._sample.values, constants):
             series = row[~np.isnan(row)]
+            limit = _FAR_FROM_MODEL * (1 + 10 / len(series))  # a short series can be calm by chance
             if self._settings.data_demean and abs(constant) > 1e-9:
                 warn(f"the data are demeaned, but the model gives {name} a mean of {constant:.4g}; drop one of the two")
-            elif len(series) >= 3 and abs(series.mean() - constant) > _FAR_FROM_MODEL * series.std(ddof=1) > 0:
+            elif len(series) >= 3 and abs(series.mean() - constant) > limit * series.std(ddof=1) > 0:
                 warn(
                     f"the data for {name} have mean {series.mean():.4g} and sd {series.std(ddof=1):.2g}, but at the "
                     f"starting values the model's mean is {constant:.4g}; check their units, or set data_demean"
