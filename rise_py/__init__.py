@@ -22,7 +22,7 @@ _HOMES = {
     "examples": ["example"],
     "matlab": [
         *("rise", "get", "solve", "log_posterior_kernel", "log_prior_density", "pull_objective"),
-        *("emulate", "fit", "predict", "sobol", "holdout_r2"),
+        *("emulate", "fit", "predict", "sobol", "holdout_r2", "refine"),
     ],
     "model": ["Model", "SolveError"],
     "priors": ["JointPrior"],

@@ -33,6 +33,7 @@ emulate = _function_form("emulate", Model, "a model; wrap a function as Model(f,
 fit = _function_form("fit", surrogates.Surrogate, "a surrogate")
 predict = _function_form("predict", surrogates.Surrogate, "a surrogate or a model")
 sobol = _function_form("sobol", surrogates.Surrogate, "a surrogate or a model")
+refine = _function_form("refine", surrogates.Surrogate, "a surrogate or a model")
 holdout_r2 = _function_form("holdout_r2", surrogates.Surrogate, "a surrogate")
 
 

@@ -285,6 +285,12 @@ class Model:
         """`sobol` of the latest emulator of the log posterior."""
         return self._emulator().sobol(*args, **options)
 
+    @accepts_pairs
+    def refine(self, nadd: int, **options: Any) -> surrogates.Surrogate:
+        """Refine the latest emulator of the log posterior with `nadd` evaluations, and return the new one."""
+        self.surrogate = self._emulator().refine(self._log_posterior, nadd, **options)
+        return self.surrogate
+
     def __repr__(self) -> str:
         if self._economy is None:
             head = f"Model of the function {getattr(self._function, '__name__', type(self._function).__name__)}"

@@ -82,3 +82,74 @@ def statsmodels_filter(solution, observables, data, shock_cov, error_cov=None, i
     else:
         peer.initialize_known(np.zeros(len(states)), initial_variance * np.eye(len(states)))
     return peer
+
+
+def on_unit_cube(function, low, high):
+    low, high = np.array(low, dtype=float), np.array(high, dtype=float)
+    return lambda U: function(*(low + np.asarray(U) * (high - low)).T)
+
+
+def _borehole(radius, reach, t_upper, h_upper, t_lower, h_lower, length, conductivity):
+    spread = np.log(reach / radius)
+    resistance = 1 + 2 * length * t_upper / (spread * radius**2 * conductivity) + t_upper / t_lower
+    return 2 * np.pi * t_upper * (h_upper - h_lower) / (spread * resistance)
+
+
+def _wing(area, fuel, aspect, sweep, pressure, taper, thickness, load, gross, paint):
+    cosine = np.cos(np.radians(sweep))
+    structure = 0.036 * area**0.758 * fuel**0.0035 * (aspect / cosine**2) ** 0.6 * pressure**0.006 * taper**0.04
+    return structure * (100 * thickness / cosine) ** -0.3 * (load * gross) ** 0.49 + area * paint
+
+
+def _branin(a, b):
+    return (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
+
+
+borehole = on_unit_cube(
+    _borehole, [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855], [0.15, 50000, 115600, 1110, 116, 820, 1680, 12045]
+)
+wing = on_unit_cube(
+    _wing, [150, 220, 6, -10, 16, 0.5, 0.08, 2.5, 1700, 0.025], [200, 300, 10, 10, 45, 1, 0.18, 6, 2500, 0.08]
+)
+branin = on_unit_cube(_branin, [-5, 0], [10, 15])
+BRANIN_MINIMUM = 0.39788735772973816
+HARTMANN_MAXIMUM = 3.32236801141551
+
+
+def hartmann(U):
+    """The six-dimensional Hartmann function, to be maximised on the unit cube."""
+    widths = [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ]
+    centres = 1e-4 * np.array(
+        [
+            [1312, 1696, 5569, 124, 8283, 5886],
+            [2329, 4135, 8307, 3736, 1004, 9991],
+            [2348, 1451, 3522, 2883, 3047, 6650],
+            [4047, 8828, 8732, 5743, 1091, 381],
+        ]
+    )
+    return np.exp(-np.sum(widths * (np.asarray(U)[..., None, :] - centres) ** 2, axis=-1)) @ [1, 1.2, 3, 3.2]
+
+
+def sobol_g(U):
+    importance = np.array([0, 1, 4.5, 9, 99, 99, 99, 99])
+    return np.prod((np.abs(4 * np.asarray(U) - 2) + importance) / (1 + importance), axis=-1)
+
+
+# name -> (function on the unit cube, inputs)
+TARGETS = {
+    "logpost": (lambda U: student_log_kernel(2 * U - 1), 9),
+    "borehole": (borehole, 8),
+    "wing": (wing, 10),
+    "ishigami": (lambda U: ishigami(np.pi * (2 * U - 1)), 3),
+    "hartmann": (hartmann, 6),
+    "sobol_g": (sobol_g, 8),
+}
+
+
+def unit_box(d):
+    return np.zeros(d), np.ones(d)

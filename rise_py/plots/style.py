@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import math
 from typing import Any
 
 from matplotlib import pyplot
@@ -13,6 +14,18 @@ def new_axes(ax: Any, width: float, height: float) -> Any:
         _, ax = pyplot.subplots(figsize=(width, height), dpi=130, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def new_grid(count: int, width: float = 2.7, height: float = 2.1) -> list[Any]:
+    """`count` axes of this size in a new figure."""
+    columns = count if count <= 3 else min(math.ceil(math.sqrt(count)), 6)
+    rows = math.ceil(count / columns)
+    figure = pyplot.figure(figsize=(width * columns + 0.3, height * rows + 0.2), dpi=130, layout="constrained")
+    return [new_axes(figure.add_subplot(rows, columns, k + 1), width, height) for k in range(count)]
+
+
+def title(ax: Any, text: str) -> None:
+    ax.set_title(text, loc="left", fontsize="medium")
 
 
 def literal(text: str) -> str:

@@ -96,8 +96,9 @@ class JointPrior(Report, Mapping[str, Marginal]):
         return np.array([marginal.start for marginal in self._marginals.values()])
 
     @property
-    def has_blocks(self) -> bool:
-        return bool(self._blocks)
+    def blocks(self) -> list[list[int]]:
+        """The columns of each Dirichlet block."""
+        return [self.groups[key] for key in self._blocks]
 
     @cached_property
     def groups(self) -> dict[str, list[int]]:
@@ -182,7 +183,7 @@ class JointPrior(Report, Mapping[str, Marginal]):
         """Points as values of the independent `factors`."""
         return self._map_blocks(Dirichlet.to_shares, points)
 
-    def _from_factors(self, values: Array) -> Array:
+    def from_factors(self, values: Array) -> Array:
         if not self._blocks:
             return values
         return np.maximum(self._map_blocks(Dirichlet.from_shares, values), self.lb)
@@ -203,7 +204,7 @@ class JointPrior(Report, Mapping[str, Marginal]):
 
     def ppf(self, u: Any) -> Array:
         """The inverse of `cdf`."""
-        return self._from_factors(self._each(Marginal.ppf, as_points(u, self.names)))
+        return self.from_factors(self._each(Marginal.ppf, as_points(u, self.names)))
 
     def to_normal(self, x: Any) -> Array:
         """Points as independent standard normals."""
@@ -211,7 +212,7 @@ class JointPrior(Report, Mapping[str, Marginal]):
 
     def from_normal(self, z: Any) -> Array:
         """The inverse of `to_normal`."""
-        return self._from_factors(self._each(Marginal.from_normal, as_points(z, self.names)))
+        return self.from_factors(self._each(Marginal.from_normal, as_points(z, self.names)))
 
     def sample(self, n: int, rng: Seed = None) -> Array:
         """`n` independent draws, a row each."""
@@ -256,7 +257,7 @@ def as_prior(lb: Any, ub: Any, priors: Any = None, names: Sequence[str] | None =
     """The measure that the engine's `(lb, ub, priors=...)` stand for: the priors cut to the box, or uniform."""
     prior = priors if priors is None or isinstance(priors, JointPrior) else JointPrior(priors)
     if prior is not None and names is not None and list(names) != prior.names:
-        if prior.has_blocks or len(set(names)) != len(prior):
+        if prior.blocks or len(set(names)) != len(prior):
             raise ValueError(f"names must match the priors: {', '.join(prior.names)}")
         marginals = [prior[name] for name in names] if set(names) == set(prior) else prior.factors
         prior = JointPrior(dict(zip(names, marginals)), prior.prior_trunc)

@@ -1,8 +1,8 @@
 """Evaluated points, with the failures among them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import stats
 from rise_py.common.failure import Failure
 from rise_py.common.points import as_rows
 from rise_py.common.types import Array, Mask
-from rise_py.engine.evaluation.outcomes import PENALTIES, as_outcome
+from rise_py.engine.evaluation.outcomes import PENALTIES, as_outcome, as_penalties
 from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
@@ -72,12 +72,16 @@ class Failures(Mapping[int, Failure]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
-    """Points `X`, a row each, drawn under `priors`, and the target's values `y`, NaN where it failed."""
+    """Points `X`, a row each, drawn under `priors`, and the target's values `y`, NaN where it failed.
+
+    In an `adaptive` design some points were chosen from earlier values, so they are not spread like the prior.
+    """
 
     X: Array
     y: Array
     priors: JointPrior
     failures: Failures
+    adaptive: bool = False
 
     @classmethod
     def from_outcomes(cls, X: Array, outcomes: Sequence[float], priors: JointPrior) -> "Design":
@@ -87,7 +91,7 @@ class Design:
         return cls(X, y, priors, Failures(failed, X, priors.names))
 
     @classmethod
-    def from_values(cls, X: Any, y: Any, priors: JointPrior, penalties: Collection[float] = PENALTIES) -> "Design":
+    def from_values(cls, X: Any, y: Any, priors: JointPrior, penalty: Any = PENALTIES) -> "Design":
         """A design that the user has evaluated."""
         X = as_rows(X, priors.names)
         values = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
@@ -96,6 +100,7 @@ class Design:
         if not np.isfinite(X).all():
             row, column = np.argwhere(~np.isfinite(X))[0]
             raise ValueError(f"X has {X[row, column]} for {priors.names[column]} in row {row}; remove that row")
+        penalties = as_penalties(penalty)
         return cls.from_outcomes(X, [as_outcome(value, penalties) for value in values.ravel().tolist()], priors)
 
     def under(self, priors: JointPrior) -> "Design":
@@ -105,7 +110,12 @@ class Design:
         unnamed = priors.names == [f"x{i + 1}" for i in range(len(self.names))]
         if priors.names != self.names and not unnamed:
             raise ValueError(f"the design is over {', '.join(self.names)}, not over {', '.join(priors.names)}")
-        return Design(self.X, self.y, priors, Failures(dict(self.failures), self.X, priors.names))
+        return replace(self, priors=priors, failures=Failures(dict(self.failures), self.X, priors.names))
+
+    def extended(self, more: "Design") -> "Design":
+        """These points, then `more`, which were chosen in the light of them."""
+        outcomes = [part.failures.get(row, value) for part in (self, more) for row, value in enumerate(part.y)]
+        return replace(Design.from_outcomes(np.vstack([self.X, more.X]), outcomes, self.priors), adaptive=True)
 
     @property
     def names(self) -> list[str]:

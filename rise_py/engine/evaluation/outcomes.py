@@ -15,6 +15,11 @@ Target = Callable[[Array], Any]
 PENALTIES = (-1e8, 1e8)
 
 
+def as_penalties(penalty: Any) -> list[float]:
+    """The `penalty` option: a number, several, or None."""
+    return [] if penalty is None else np.array(penalty, dtype=float, ndmin=1).tolist()
+
+
 def as_outcome(value: Any, penalties: Collection[float] = ()) -> float:
     if type(value) is not float:
         if isinstance(value, Failure):

@@ -1,5 +1,8 @@
 """Polynomials that are orthonormal under the prior as it is sampled, bounds included."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from rise_py.common.types import Array, Indices
@@ -41,6 +44,39 @@ class Basis:
         """Every term at every row of `X`, in Fortran order."""
         values = self.inputs.priors.to_factors(X)
         return polynomials.each_term(values, self.inputs.maps, self.recurrence, self._factors).T
+
+    def gradient(self, X: Array, coefficients: Array) -> Array:
+        """Of the expansion by each coordinate, at the rows of `X`."""
+        t = self.inputs(X).T
+        d, order, _ = self.recurrence.shape
+        values, slopes = np.zeros((2, order + 2, d, len(X)))
+        values[1] = 1.0
+        for k, (a, b, c) in enumerate(self.recurrence.transpose(1, 2, 0)[..., None], start=1):
+            values[k + 1] = (a * t - b) * values[k] - c * values[k - 1]
+            slopes[k + 1] = a * values[k] + (a * t - b) * slopes[k] - c * slopes[k - 1]
+        gradient = np.zeros((d, len(X)))
+        for term, coefficient in zip(self.terms, coefficients):
+            (involved,) = term.nonzero()
+            for j in involved:
+                others = involved[involved != j]
+                gradient[j] += coefficient * slopes[term[j] + 1, j] * values[term[others] + 1, others].prod(axis=0)
+        return gradient.T
+
+    def to_chaospy(self, coefficients: Array) -> Any:
+        """The expansion as a polynomial in the variables that `inputs.labels` names."""
+        try:
+            import chaospy
+        except ImportError:
+            raise ImportError("this needs chaospy; install it with: pip install chaospy") from None
+        variables = chaospy.variable(len(self.recurrence), asarray=True)
+        univariate = []
+        for q, (_, slope, offset), steps in zip(variables, self.inputs.formulas(), self.recurrence):
+            family = [0 * q, 0 * q + 1.0]
+            for a, b, c in steps:
+                family.append((a * (slope * q + offset) - b) * family[-1] - c * family[-2])
+            univariate.append(family[1:])
+        products = (math.prod(univariate[j][term[j]] for j in np.flatnonzero(term)) for term in self.terms)
+        return sum((float(weight) * product for weight, product in zip(coefficients, products)), 0 * variables[0])
 
     def combine(self, points: Array, coefficients: Array) -> Array | float:
         """The expansion at one point or at each row."""

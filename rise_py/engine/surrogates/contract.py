@@ -1,9 +1,9 @@
 """What every surrogate offers, written once. A family supplies its training, its prediction and its variances."""
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,23 +11,22 @@ import numpy as np
 from rise_py.common.options import accepts_pairs, check_nargout, first_outputs
 from rise_py.common.points import as_points
 from rise_py.common.reports import warn
-from rise_py.common.types import Array
-from rise_py.engine.evaluation import PENALTIES, Design, DesignError
+from rise_py.common.types import Array, Mask, Seed
+from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target
 from rise_py.engine.surrogates.diagnostics import Diagnostics, is_constant, r_squared, rank_correlation
-from rise_py.engine.surrogates.indices import SobolIndices
+from rise_py.engine.surrogates.indices import SobolIndices, Variances, sobol_indices
 from rise_py.engine.surrogates.inputs import Inputs
 from rise_py.priors import JointPrior
 
-POOR_Q2 = 0.7
-
 
 class Surrogate(ABC):
-    """An emulator of a function over `priors`. It is a value: `fit` returns a new one."""
+    """An emulator of a function over `priors`. It is a value: `fit` and `refine` return a new one."""
 
-    def __init__(self, priors: JointPrior) -> None:
+    def __init__(self, priors: JointPrior, **settings: Any) -> None:
         self.priors = priors
+        self.settings = settings
+        self.inputs = Inputs(priors)
         self._names = priors.names
-        self._inputs = Inputs(priors)
         self._fit: tuple[Design, Diagnostics] | None = None
 
     @abstractmethod
@@ -39,27 +38,44 @@ class Surrogate(ABC):
         """Refuse a design of `n` points that is too small or too large, before anyone pays for it."""
 
     @abstractmethod
-    def _train(self, X: Array, y: Array) -> tuple[Array, Array, int]:
-        """Fit in place. Returns predictions of `y` with and without each own row, and the number of terms."""
+    def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
+        """Fit in place. `weights` are for judging the fit, as in `Diagnostics`."""
 
     @abstractmethod
     def _mean(self, points: Array) -> Any:
         """A float for one point, or a vector for a matrix of them."""
 
     @abstractmethod
-    def _sd(self, points: Array) -> Any: ...
+    def gradient(self, X: Array) -> Array:
+        """Of the prediction at each row of `X`, by each parameter (by its share, in a Dirichlet block)."""
 
     @abstractmethod
-    def _variances(self) -> tuple[Array, Array, float]:
-        """The main and total variance of each of the prior's groups, and the whole variance."""
+    def variances(self, subsets: Mask, rng: Seed) -> Variances:
+        """The variance that each subset of the inputs, a row of `subsets`, accounts for."""
 
     @abstractmethod
     def _describe(self) -> str: ...
+
+    def _sd(self, X: Array) -> Array:
+        """Unless a family knows better, one figure for all points: the held-out error."""
+        return np.full(len(X), self.diagnostics.rmse)
+
+    def error_covariance(self, X: Array) -> Array | None:
+        """Of the errors at the rows of `X`, for a family that models them."""
+        return None
+
+    def over(self, priors: JointPrior) -> Self:
+        """An unfitted surrogate with these settings, over other priors."""
+        return type(self)(priors=priors, **self.settings)
 
     def _fitted(self) -> tuple[Design, Diagnostics]:
         if self._fit is None:
             raise ValueError("this surrogate is not fitted; fit returns a new one, so write s = fit(s, X, y)")
         return self._fit
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._fit is not None
 
     @property
     def design(self) -> Design:
@@ -84,24 +100,45 @@ class Surrogate(ABC):
         Values that are NaN, infinite or a `penalty` count as failed evaluations and are left out.
         """
         if isinstance(X, Design):
-            design = X.under(self.priors)
+            design = X
         elif y is None:
             raise TypeError("fit needs the values y, unless X is an evaluated Design")
         else:
-            design = Design.from_values(X, y, self.priors, np.atleast_1d(penalty).tolist())
+            design = Design.from_values(X, y, self.priors, penalty)
+        return self.fit_quietly(design).with_warnings()
+
+    def fit_quietly(self, design: Design) -> Self:
+        """`fit` for callers that fit many times, and warn of the last one only."""
+        design = design.under(self.priors)
         valid = design.valid
         fitted = copy.copy(self)
         try:
-            self._inputs.check(design.X)
+            self.inputs.check_support(design.X)
             self.check_size(len(design) - len(design.failures))
-            inside, held_out, terms = fitted._train(design.X[valid], design.y[valid])
+            X = design.X[valid]
+            diagnostics = fitted._train(X, design.y[valid], self.inputs.prior_shares(X) if design.adaptive else None)
         except ValueError as error:
             failed = f" ({design.failures})" if design.failures else ""
             raise DesignError(f"{error}{failed}. The evaluations are kept in this error's .design", design) from None
-        fitted._fit = design, Diagnostics(design.y[valid], inside, held_out, terms, len(design.failures))
-        if design.failures:
-            warn(f"{design.failures}. They are left out of the fit; see design.failures")
+        fitted._fit = design, replace(diagnostics, failed=len(design.failures))
         return fitted
+
+    def with_diagnostics(self, diagnostics: Diagnostics) -> Self:
+        changed = copy.copy(self)
+        changed._fit = self.design, diagnostics
+        return changed
+
+    def _cautions(self) -> list[str]:
+        design = self.design
+        cautions = [] if design.adaptive else self.inputs.mismatches(design.X)
+        if design.failures:
+            cautions.append(f"{design.failures}. They are left out of the fit; see design.failures")
+        return cautions
+
+    def with_warnings(self) -> Self:
+        for caution in self._cautions():
+            warn(caution)
+        return self
 
     def predict(self, x: Any, *pairs: Any, **options: Any) -> Any:
         """The emulated value at a point, or at each row. `nargout=2` or `return_std=True` adds its sd."""
@@ -112,14 +149,15 @@ class Surrogate(ABC):
 
     @accepts_pairs
     def _predict_with_options(self, points: Array, *, nargout: int = 1, return_std: bool = False) -> Any:
-        if check_nargout(nargout, 2) == 2 or return_std:
-            return self._mean(points), self._sd(points)
-        return self._mean(points)
+        if check_nargout(nargout, 2) == 1 and not return_std:
+            return self._mean(points)
+        sd = self._sd(points.reshape(-1, len(self._names)))
+        return self._mean(points), float(sd[0]) if points.ndim == 1 else sd
 
     @accepts_pairs
     def holdout_r2(self, X: Any, y: Any, *, nargout: int = 1, penalty: Any = PENALTIES) -> Any:
         """R2 on new points `X` with true values `y`. `nargout=2` adds Spearman's rank correlation."""
-        new = Design.from_values(X, y, self.priors, np.atleast_1d(penalty).tolist())
+        new = Design.from_values(X, y, self.priors, penalty)
         if new.failures:
             warn(f"{new.failures}. They are left out of the score")
         truth = new.y[new.valid]
@@ -128,30 +166,50 @@ class Surrogate(ABC):
         predicted = self.predict(new.X)[new.valid]
         return first_outputs((r_squared(truth, predicted), rank_correlation(truth, predicted)), nargout)
 
-    def sobol(self) -> SobolIndices:
-        """Sobol' indices over the prior, at no cost in true evaluations. A Dirichlet block has one index."""
-        design, diagnostics = self._fitted()
-        main, total, variance = self._variances()
-        notes, cautions = [], []
-        if is_constant(diagnostics.y) or not variance > 0:
-            main, total, variance = main * np.nan, total * np.nan, math.nan
-            cautions.append(f"The indices are undefined: {diagnostics.note or 'the emulator is flat'}.")
-        elif diagnostics.note:
-            cautions.append(f"The fit is unchecked, as Q2 is undefined: {diagnostics.note}.")
-        elif diagnostics.Q2 < POOR_Q2:
-            cautions.append(
-                f"Poor fit: Q2 is {diagnostics.Q2:.2f}, so the indices may be far off; raise order or add points."
-            )
-        if design.failures:
-            notes.append(
-                f"{design.failures.share:.0%} of the evaluations failed. The indices are over the whole prior, "
-                "with the emulator extrapolated to where the target fails."
-            )
-        for caution in cautions:
-            warn(caution)
-        unexplained = float(np.clip(1 - diagnostics.Q2, 0, 1))
-        groups = list(self.priors.groups)
-        return SobolIndices(groups, main / variance, total / variance, variance, unexplained, (*cautions, *notes))
+    @accepts_pairs
+    def sobol(self, *, level: float = 0.9, rng: Seed = 0) -> SobolIndices:
+        """Sobol' indices over the prior, with intervals at `level`, at no cost in true evaluations."""
+        return sobol_indices(self, level, rng)
+
+    @accepts_pairs
+    def refine(self, f: Target, nadd: int, **options: Any) -> Self:
+        """A copy refitted after `nadd` more evaluations of `f`, placed where they help most; see docs/adaptive.md."""
+        from rise_py.engine.surrogates.refinement import refine
+
+        return refine(self, f, nadd, **options)
+
+    def as_sklearn(self) -> Any:
+        """This surrogate as a scikit-learn regressor, for pipelines and `cross_val_score`."""
+        from rise_py.engine.surrogates.estimator import SurrogateRegressor
+
+        return SurrogateRegressor.wrapping(self)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Held-out predictions against the true values. Returns the matplotlib figure."""
+        from rise_py.plots.surrogates import plot_predictions
+
+        checked = self.diagnostics
+        return plot_predictions(checked.y, checked.held_out, checked.Q2, checked.spearman, ax)
+
+    def plot_errors(self, ax: Any = None) -> Any:
+        """Held-out errors over their predicted sd, against the prediction."""
+        from rise_py.plots.surrogates import plot_errors
+
+        return plot_errors(self.diagnostics.held_out, self.diagnostics.standardised_errors, ax)
+
+    def plot_slices(self, x: Any = None) -> Any:
+        """The prediction and its 95% band along each parameter, through `x` or the design's best point."""
+        from rise_py.plots.surrogates import plot_slices
+
+        design = self.design
+        centre = design.X[np.nanargmax(design.y)] if x is None else as_points(x, self._names).reshape(-1)
+        slices: dict[str, Any] = {}
+        for j in np.flatnonzero(self.inputs.free):
+            low, high = self.priors[self._names[j]].ppf([0.01, 0.99])
+            line = np.tile(centre, (101, 1))
+            line[:, j] = np.linspace(min(low, centre[j]), max(high, centre[j]), len(line))
+            slices[self._names[j]] = (centre[j], line[:, j], *self.predict(line, return_std=True))
+        return plot_slices(slices)
 
     def __repr__(self) -> str:
         return f"{self._describe()}\n{'Not fitted' if self._fit is None else self.diagnostics}"

@@ -1,5 +1,6 @@
 """Designs of experiments: points that fill the prior evenly."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -37,3 +38,8 @@ def unit_design(n: int, d: int, scheme: str, rng: Seed) -> Array:
     if scheme == "sobol":
         return qmc.Sobol(d, rng=generator).random_base2((n - 1).bit_length())[:n]
     return (qmc.Halton if scheme == "halton" else qmc.LatinHypercube)(d, rng=generator).random(n)
+
+
+def points_for_adaptive_fit(d: int, oversampling: float) -> int:
+    """The default design of a family without a fixed number of terms: 15 points for each of `d` inputs."""
+    return math.ceil(oversampling * max(5 * d, 10))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from rise_py.common.types import Array
+from rise_py.common.types import Array, Mask
 
 
 def is_constant(y: Array) -> bool:
@@ -16,11 +16,19 @@ def is_constant(y: Array) -> bool:
     return bool(np.ptp(y) <= 8 * np.finfo(float).eps * np.abs(y).max())
 
 
-def r_squared(y: Array, predicted: Array) -> float:
+def r_squared(y: Array, predicted: Array, weights: Array | None = None) -> float:
     if is_constant(y):
         return math.nan
     scale = np.ptp(y)  # keeps the squares of very large or small values in range
-    return float(1 - np.sum(((y - predicted) / scale) ** 2) / np.sum(((y - y.mean()) / scale) ** 2))
+    shares = np.full(len(y), 1 / len(y)) if weights is None else weights
+    with np.errstate(all="ignore"):
+        return float(1 - shares @ ((y - predicted) / scale) ** 2 / (shares @ ((y - shares @ y) / scale) ** 2))
+
+
+def folds(n: int, count: int = 5) -> list[Mask]:
+    """The rows that each fold holds out. They are shuffled, in case the user's rows are sorted."""
+    labels = np.random.default_rng(0).permutation(n) % count
+    return [labels == fold for fold in range(min(count, n))]
 
 
 def rank_correlation(y: Array, predicted: Array) -> float:
@@ -29,7 +37,7 @@ def rank_correlation(y: Array, predicted: Array) -> float:
     return float(stats.spearmanr(y, predicted).statistic)
 
 
-def choose_by_validation(y: Array, held_out: Sequence[Array]) -> tuple[int, Array]:
+def choose_by_validation(y: Array, held_out: Sequence[Array], weights: Array | None = None) -> tuple[int, Array]:
     """The candidate whose held-out predictions are best, and held-out predictions that allow for the choice.
 
     Each row is predicted by the candidate that is best on the other rows.
@@ -38,6 +46,7 @@ def choose_by_validation(y: Array, held_out: Sequence[Array]) -> tuple[int, Arra
         return 0, held_out[0]
     predictions = np.array(held_out)
     squares = np.nan_to_num((predictions - y) ** 2, nan=np.finfo(float).max / (2 * len(y)))
+    squares *= 1.0 if weights is None else weights
     totals = squares.sum(axis=1, keepdims=True)
     return int(totals.argmin()), predictions[(totals - squares).argmin(axis=0), np.arange(len(y))]
 
@@ -46,13 +55,16 @@ def choose_by_validation(y: Array, held_out: Sequence[Array]) -> tuple[int, Arra
 class Diagnostics:
     """`fitted` and `held_out` predict each of the values `y`, with and without its own row in the fit.
 
-    `P` counts the fitted terms. `note` says why a figure is undefined (NaN), if one is.
+    `P` counts the fitted terms or hyperparameters. `note` says why a figure is undefined (NaN), if one is.
+    `weights`, for an adaptive design, are the shares of the prior that the rows stand for.
     """
 
     y: Array
     fitted: Array
     held_out: Array
     P: int
+    pointwise_sd: Array | None = None
+    weights: Array | None = None
     failed: int = 0
 
     @property
@@ -68,17 +80,26 @@ class Diagnostics:
     @cached_property
     def Q2(self) -> float:
         """The share of variance explained on held-out points."""
-        return r_squared(self.y, self.held_out)
+        return r_squared(self.y, self.held_out, self.weights)
 
     @cached_property
     def rmse(self) -> float:
         """The root mean squared error on held-out points."""
-        return float(np.sqrt(np.mean((self.y - self.held_out) ** 2)))
+        return float(np.sqrt(np.average((self.y - self.held_out) ** 2, weights=self.weights)))
 
     @cached_property
     def spearman(self) -> float:
         """The rank correlation of held-out predictions with the truth, which a few extreme values cannot sway."""
-        return rank_correlation(self.y, self.held_out)
+        if self.weights is None:
+            return rank_correlation(self.y, self.held_out)
+        rows = np.repeat(np.arange(self.N), np.rint(20 * self.N * self.weights).astype(int))
+        return rank_correlation(self.y[rows], self.held_out[rows])
+
+    @property
+    def standardised_errors(self) -> Array:
+        """Each held-out error over its predicted sd."""
+        sd = self.rmse if self.pointwise_sd is None else self.pointwise_sd
+        return (self.y - self.held_out) / np.maximum(sd, np.finfo(float).tiny)
 
     @property
     def note(self) -> str:

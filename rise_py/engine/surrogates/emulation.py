@@ -3,17 +3,25 @@
 import inspect
 import math
 import numbers
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from rise_py.common.options import accepts_pairs, check_choice, flag, whole_number
+from rise_py.common.options import accepts_pairs, check_choice, check_option_names, flag, whole_number
 from rise_py.common.types import Seed
-from rise_py.engine.evaluation import PENALTIES, Design, Target, evaluate
+from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate
 from rise_py.engine.surrogates.chaos import pce
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.designs import doe
-from rise_py.priors import as_prior
+from rise_py.engine.surrogates.diagnostics import choose_by_validation
+from rise_py.engine.surrogates.gaussian.emulator import gp
+from rise_py.priors import JointPrior, as_prior
+
+_SETTINGS = {"pce": ("order", "qnorm"), "gp": ("kernel", "trend", "warp", "restarts")}
+# For method="auto": the most points that the default design gives to a full quadratic.
+_LARGEST_AUTO_DESIGN = 1000
+# Below this Q2 a few extreme values decide the squared error, and ranks compare emulators better.
+_TELLING_Q2 = 0.5
 
 
 @accepts_pairs
@@ -22,8 +30,6 @@ def emulate_function(
     priors: Any,
     *,
     method: str = "pce",
-    order: int = 2,
-    qnorm: float = 1.0,
     nsamples: int | None = None,
     oversampling: float = 3.0,
     scheme: str = "latin_hypercube",
@@ -32,26 +38,81 @@ def emulate_function(
     penalty: Any = PENALTIES,
     progress: bool = True,
     rng: Seed = None,
+    **settings: Any,
 ) -> Surrogate:
     """A surrogate of `target` over `priors`, or over their bounds if `use_priors` is false.
 
-    The design has `nsamples` points, or else `oversampling` for each term. Given an evaluated `design`, this
-    refits it and calls nothing. Values of `target` equal to a `penalty` count as failures.
+    `method` is "pce", "gp", or "auto" for whichever validates best; `settings` go to that family. Given an
+    evaluated `design`, this refits it and calls nothing. Values equal to a `penalty` count as failures.
     """
-    check_choice("method", method, ["pce"])
+    check_option_names("emulate", settings, EMULATE_OPTIONS)
     prior = as_prior(None, None, priors)
     prior = prior if flag("use_priors", use_priors) else prior.flattened()
-    surrogate = pce(priors=prior, order=order, qnorm=qnorm)
-    if design is not None:
-        if not isinstance(design, Design):
-            raise TypeError("design must come from an earlier emulate; for your own points use fit(pce(...), X, y)")
-        return surrogate.fit(design)
+    families = candidates(method, prior, settings)
+    if design is None:
+        n = _design_size(families, nsamples, oversampling)
+        X = doe(n=n, priors=prior, scheme=scheme, rng=rng)
+        design = evaluate(target, X, prior, penalty=penalty, progress=progress)
+    elif not isinstance(design, Design):
+        raise TypeError("design must come from an earlier emulate; for your own points use fit(pce(...), X, y)")
+    return best_of(fit_each(families, design)).with_warnings()
+
+
+EMULATE_OPTIONS = [*list(inspect.signature(emulate_function).parameters)[2:-1], *_SETTINGS["pce"], *_SETTINGS["gp"]]
+
+
+def candidates(method: str, prior: JointPrior, settings: dict[str, Any]) -> list[Surrogate]:
+    """The unfitted surrogates that `method` stands for."""
+    check_choice("method", method, ["pce", "gp", "auto"])
+    own: dict[str, Any] = {
+        family: {key: settings[key] for key in keys if key in settings} for family, keys in _SETTINGS.items()
+    }
+    if method != "auto":
+        for key in settings.keys() - own[method].keys():
+            other = next(family for family in own if key in own[family])
+            raise TypeError(f"{key} is an option of method={other!r}, not of method={method!r}")
+        return [(pce if method == "pce" else gp)(priors=prior, **own[method])]
+    families = [gp(priors=prior, **own["gp"]), pce(priors=prior, **own["pce"] | {"order": "auto"})]
+    if "order" in settings or len(prior) < 100:
+        families.append(pce(priors=prior, **own["pce"]))
+    return families
+
+
+def _design_size(families: Sequence[Surrogate], nsamples: int | None, oversampling: float) -> int:
     if not (isinstance(oversampling, numbers.Real) and 1 <= oversampling < math.inf):
         raise ValueError(f"oversampling is the number of points for each term, at least 1; got {oversampling!r}")
-    n = surrogate.design_size(oversampling) if nsamples is None else whole_number("nsamples", nsamples, 1)
-    surrogate.check_size(n)
-    X = doe(n=n, priors=prior, scheme=scheme, rng=rng)
-    return surrogate.fit(evaluate(target, X, prior, penalties=np.atleast_1d(penalty).tolist(), progress=progress))
+    first, *others = (family.design_size(oversampling) for family in families)
+    default = max(first, *(min(size, _LARGEST_AUTO_DESIGN) for size in others), 0)
+    n = default if nsamples is None else whole_number("nsamples", nsamples, 1)
+    refusals = []
+    for family in families:
+        try:
+            family.check_size(n)
+            return n
+        except ValueError as error:
+            refusals.append(error)
+    raise refusals[0]
 
 
-EMULATE_OPTIONS = list(inspect.signature(emulate_function).parameters)[2:]
+def fit_each(families: Sequence[Surrogate], design: Design) -> list[Surrogate]:
+    """Those of `families` that the design can fit, fitted."""
+    fits, refusals = [], []
+    for family in families:
+        try:
+            fits.append(family.fit_quietly(design))
+        except DesignError as error:
+            refusals.append(error)
+    if not fits:
+        raise refusals[0]
+    return fits
+
+
+def best_of(fits: Sequence[Surrogate]) -> Surrogate:
+    """The fit that validates best, with diagnostics that allow for the choice."""
+    checked = [fit.diagnostics for fit in fits]
+    if len(fits) == 1:
+        return fits[0]
+    if not any(diagnostics.Q2 > _TELLING_Q2 for diagnostics in checked):
+        return max(fits, key=lambda fit: -1 if math.isnan(fit.diagnostics.spearman) else fit.diagnostics.spearman)
+    best, held_out = choose_by_validation(checked[0].y, [each.held_out for each in checked], checked[0].weights)
+    return fits[best].with_diagnostics(replace(checked[best], held_out=held_out))

@@ -4,9 +4,9 @@ import math
 from functools import cached_property
 
 import numpy as np
+from scipy import spatial
 
-from rise_py.common.reports import warn
-from rise_py.common.types import Array
+from rise_py.common.types import Array, Indices
 from rise_py.priors import JointPrior, Marginal
 from rise_py.priors.distributions import Uniform
 
@@ -44,11 +44,47 @@ class Inputs:
         others = (Inputs(self.priors, kind) for kind in (RECIPROCAL, PLAIN))
         return [self, *(other for other in others if (other.maps[:, 0] != self.maps[:, 0]).any())]
 
+    def formulas(self) -> list[tuple[str, float, float]]:
+        """Each coordinate as (the name of a variable q, a, b), where t = a q + b."""
+        grouped = {column for columns in self.priors.blocks for column in columns}
+        formulas = []
+        for j, (name, (kind, origin, rate, centre, gain)) in enumerate(zip(self.priors.names, self.maps)):
+            name = f"share of {name}" if j in grouped else name
+            moved = f"({name} - {origin:.17g})" if origin else name
+            if kind == PLAIN:
+                formulas.append((name, rate * gain, -(origin * rate + centre) * gain))
+            elif kind == LOG:
+                formulas.append((f"log({moved.strip('()')})", gain, (math.log(rate) - centre) * gain))
+            elif kind == RECIPROCAL:
+                formulas.append((f"1/{moved}", gain / rate, -centre * gain))
+            else:
+                formulas.append((f"asinh({rate:.17g}*{moved})", gain, -centre * gain))
+        return formulas
+
     @property
     def labels(self) -> list[str]:
-        """Each coordinate as a formula, up to its origin and scale."""
-        forms = {PLAIN: "{}", LOG: "log({})", ASINH: "asinh({})", RECIPROCAL: "1/{}"}
-        return [forms[kind].format(name) for kind, name in zip(self.maps[:, 0], self.priors.names)]
+        return [name for name, _, _ in self.formulas()]
+
+    def points(self, T: Array) -> Array:
+        """The points whose coordinates are the rows of `T`, moved inside the bounds."""
+        kind, origin, rate, centre, gain = self.maps.T
+        with np.errstate(all="ignore"):
+            g = centre + T / gain
+            u = np.select([kind == LOG, kind == ASINH, kind == RECIPROCAL], [np.exp(g), np.sinh(g), 1 / g], g)
+            values = np.where(self.free, origin + u / rate, origin)
+        return self.priors.from_factors(np.clip(values, *self.factor_bounds))
+
+    @cached_property
+    def factor_bounds(self) -> Array:
+        return np.array([factor.bounds for factor in self.priors.factors]).T
+
+    def slopes(self, X: Array) -> Array:
+        """The derivative of each coordinate by its factor, at the rows of `X`."""
+        kind, origin, rate, _, gain = self.maps.T
+        u = (self.priors.to_factors(X) - origin) * rate
+        with np.errstate(all="ignore"):
+            choices = [1 / u, 1 / np.hypot(1, u), -1 / u**2]
+        return rate * gain * np.select([kind == LOG, kind == ASINH, kind == RECIPROCAL], choices, 1.0)
 
     def of_factors(self, values: Array) -> Array:
         """t for rows of the factors' values."""
@@ -65,32 +101,49 @@ class Inputs:
         factors = self.priors.factors
         return self.of_factors(np.array([factor.quadrature[0] for factor in factors]).T), factors[0].quadrature[1]
 
-    def check(self, X: Array) -> None:
-        """Indices and Q2 presume that the points are spread like the prior; say so where they are not."""
+    def check_support(self, X: Array) -> None:
+        outside = ~np.isfinite(self(X))
+        if outside.any():
+            row, column = np.argwhere(outside)[0]
+            name = self.priors.names[column]
+            raise ValueError(f"in row {row}, {name} is outside the support of its prior; remove that row")
+
+    def mismatches(self, X: Array) -> list[str]:
+        """Indices and Q2 presume that the points are spread like the prior. The ways in which these are not."""
         names, t = np.array(self.priors.names)[self.free], self(X)[:, self.free]
-        if not np.isfinite(t).all():
-            row, column = np.argwhere(~np.isfinite(t))[0]
-            raise ValueError(f"in row {row}, {names[column]} is outside the support of its prior; remove that row")
         n = len(t)
         if n < 10:
-            return
+            return []
+        found = []
         means, spreads = t.mean(axis=0), t.std(axis=0)
         # Bounds that a random sample of the prior keeps but for once in a million.
         slack = 5 / math.sqrt(n)
-        astray = (np.abs(means) > 0.5 + slack) | (np.abs(np.log(spreads + 1e-300)) > 0.7 + slack)
-        if astray.any():
-            warn(
-                f"the values of {', '.join(names[astray])} are not spread like the prior, to which the indices "
+        fitting = (np.abs(means) < 0.5 + slack) & (np.abs(np.log(spreads + 1e-300)) < 0.7 + slack)
+        if not fitting.all():
+            found.append(
+                f"the values of {', '.join(names[~fitting])} are not spread like the prior, to which the indices "
                 "refer, so Q2 may not hold over it; give the bounds or priors that the points were drawn from"
             )
         standard = (t - means) / np.where(spreads > 0, spreads, np.inf)
         correlations = np.triu(standard.T @ standard / n, 1)
         i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
         if abs(correlations[i, j]) > max(_CORRELATED, math.tanh(slack)):
-            warn(
+            found.append(
                 f"{names[i]} and {names[j]} are correlated ({correlations[i, j]:.2f}) in these points, but the "
                 "indices treat inputs as independent, and Q2 holds only for points like these"
             )
+        return found
+
+    def prior_shares(self, X: Array) -> Array:
+        """The share of the prior that is nearer to each row of `X` than to the others."""
+        draws = self(self.priors.sample(max(4000, 10 * len(X)), rng=0))
+        return np.bincount(nearest(draws, self(X))[0], minlength=len(X)) / len(draws)
+
+
+def nearest(points: Array, sites: Array) -> tuple[Indices, Array]:
+    """For each row of `points`, the nearest row of `sites` and its distance."""
+    distances, rows = spatial.KDTree(sites).query(points)
+    return rows, distances
 
 
 def _choose_map(prior: Marginal, for_tails: float) -> tuple[float, float, float, float, float]:

@@ -1,0 +1,107 @@
+"""The maximum of an expensive function from few evaluations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rise_py.common.options import accepts_pairs, check_nargout, first_outputs, whole_number
+from rise_py.common.points import as_rows
+from rise_py.common.reports import with_progress
+from rise_py.common.types import Array, Seed
+from rise_py.engine.evaluation import PENALTIES, Design, Target, evaluate
+from rise_py.engine.evaluation.runner import PATIENCE, never_worked
+from rise_py.engine.surrogates.designs import doe
+from rise_py.engine.surrogates.gaussian.emulator import MAX_POINTS, gp
+from rise_py.priors import as_prior
+
+_FEWEST_VALUES = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Maximum:
+    """The best point `x` that was evaluated, its true `value`, and a `gp` of all evaluations. It unpacks so."""
+
+    x: Array
+    value: float
+    gp: gp
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.x, self.value, self.gp))
+
+    @property
+    def design(self) -> Design:
+        return self.gp.design
+
+    @property
+    def on_bound(self) -> list[str]:
+        """The parameters that ended on a bound."""
+        lb, ub = self.design.lb, self.design.ub
+        touching = (np.isclose(self.x, lb, 1e-12, 0) | np.isclose(self.x, ub, 1e-12, 0)) & (lb < ub)
+        return [name for name, touches in zip(self.design.names, touching) if touches]
+
+    def plot(self, ax: Any = None) -> Any:
+        """How far each evaluation, and the best so far, fell short of the final value."""
+        from rise_py.plots.surrogates import plot_progress
+
+        return plot_progress(self.design.y, ax)
+
+    def __repr__(self) -> str:
+        point = ", ".join(f"{name} {value:.6g}" for name, value in zip(self.design.names, self.x))
+        return (
+            f"Maximum {self.value:.8g} after {len(self.design)} evaluations, at {point}"
+            + (f"\nOn a bound: {', '.join(self.on_bound)}" if self.on_bound else "")
+            + (f"\n{self.design.failures}" if self.design.failures else "")
+        )
+
+
+@accepts_pairs
+def ei_maximize(
+    f: Target,
+    lb: Any = None,
+    ub: Any = None,
+    *,
+    budget: int = 80,
+    priors: Any = None,
+    ninit: int | None = None,
+    x0: Any = None,
+    penalty: Any = PENALTIES,
+    progress: bool = True,
+    rng: Seed = None,
+    nargout: int = 3,
+) -> Any:
+    """Maximise `f` within [lb, ub] in at most `budget` calls, failed ones included, by expected improvement.
+
+    The first `ninit` points are any rows of `x0` and a design over `priors`. The result unpacks as
+    `xmode, fmode, g`.
+    """
+    from rise_py.engine.surrogates.search import Search
+
+    prior, generator = as_prior(lb, ub, priors), np.random.default_rng(rng)
+    budget, blank = whole_number("budget", budget, _FEWEST_VALUES), gp(priors=prior)
+    check_nargout(nargout, 3)
+    given = np.empty((0, len(prior))) if x0 is None else as_rows(x0, prior.names)
+    default = max(min(budget // 4, 4 * len(prior)), _FEWEST_VALUES)
+    ninit = max(default if ninit is None else whole_number("ninit", ninit, 1), len(given))
+    if not ninit <= budget <= MAX_POINTS:
+        raise ValueError(f"budget must be at least the {ninit} first points, and at most {MAX_POINTS:,}")
+    if not np.all((prior.lb <= given) & (given <= prior.ub)):
+        raise ValueError("x0 must lie within the bounds")
+
+    def run(X: Array) -> Design:
+        return evaluate(f, X, prior, penalty=penalty, progress=progress and len(X) > 1, has_worked=True)
+
+    design = run(np.vstack([given, doe(n=max(ninit - len(given), 1), priors=prior, rng=generator)])[:ninit])
+    search = Search(blank.inputs, generator)
+    for left in with_progress(range(budget - ninit, 0, -1), "maximising", progress):
+        working = len(design) - len(design.failures)
+        if not working and len(design) >= PATIENCE:
+            break
+        x = search.next_point(design, left) if working >= _FEWEST_VALUES else prior.sample(1, generator)
+        design = design.extended(run(x))
+    if not design.valid.any():
+        raise never_worked(design)
+    best = int(np.nanargmax(design.y))
+    result = Maximum(design.X[best].copy(), float(design.y[best]), blank.fit_quietly(design))
+    return result if nargout == 3 else first_outputs(tuple(result), nargout)

@@ -1,0 +1,53 @@
+"""Partial variances of an emulator by quasi-Monte Carlo, for families with no formula for them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rise_py.common.types import Array, Mask
+from rise_py.engine.surrogates.designs import unit_design
+from rise_py.engine.surrogates.indices import Variances
+from rise_py.engine.surrogates.inputs import Inputs
+
+_REPLICATES = 8
+_POINTS = 2048  # in each replicate
+
+
+def pick_freeze(
+    mean: Callable[[Array], Array],
+    draws: Callable[[Array], Array],
+    inputs: Inputs,
+    subsets: Mask,
+    rng: np.random.Generator,
+) -> Variances:
+    """The estimate comes from `mean`. The other rows add what each column of `draws` changes, and the error of
+    the integration. Both functions take coordinates.
+    """
+    d = subsets.shape[1]
+    pairs = [
+        [
+            inputs(inputs.priors.ppf(half).reshape(-1, d))
+            for half in np.hsplit(unit_design(_POINTS, 2 * d, "sobol", rng), 2)
+        ]
+        for _ in range(_REPLICATES)
+    ]
+    replicates = np.array([_moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
+    estimate = replicates.mean(axis=0)
+    changes = _moments(draws, pairs[0][0], pairs[0][1], subsets) - replicates[0]
+    noise = rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
+    # Draws are rougher than the mean, and the truth may be or not: so a change counts in either direction.
+    rows = np.vstack([estimate, estimate + changes + noise, estimate - changes - noise])
+    return Variances(rows[:, : len(subsets)], rows[:, len(subsets) : -1], rows[:, -1])
+
+
+def _moments(function: Callable[[Array], Array], A: Array, B: Array, subsets: Mask) -> Array:
+    """For each output: closed variances (Saltelli 2010), total variances (Jansen 1999), the whole variance."""
+    at_A, at_B = function(A), function(B)
+    both = np.vstack([at_A, at_B])
+    centred = at_B - both.mean(axis=0)
+    closed, total = [], []
+    for subset in subsets:
+        change = function(np.where(subset, B, A)) - at_A
+        closed.append(np.mean(centred * change, axis=0))
+        total.append(np.mean(change**2, axis=0) / 2)
+    return np.column_stack([*closed, *total, both.var(axis=0)])
