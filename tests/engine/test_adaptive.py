@@ -70,6 +70,7 @@ def test_a_model_refines_towards_its_posterior(fs2000):
         5e-4,
         3e-4,
     ]
+    near = np.abs(near).clip(max=fs2000.priors.ub)
     truth = fs2000.log_posterior_kernel(near).log_post
     first = emulate(fs2000, method="gp", rng=2)
     refined = fs2000.refine(100, focus="posterior", rng=0)

@@ -36,7 +36,7 @@ def test_q2_predicts_the_error(name):
     assert 0.4 < (1 - s.diagnostics.Q2) / (1 - holdout_r2(s, new, function(new))) < 2.5
 
 
-@pytest.mark.parametrize(("name", "family"), [("ishigami", pce), ("hartmann", gp)])
+@pytest.mark.parametrize(("name", "family"), [("ishigami", pce), ("logpost", gp)])
 def test_auto_picks_the_better_family_on_one_design(name, family):
     function, d = TARGETS[name]
     target = Counted(function)

@@ -47,7 +47,7 @@ class Failures(Mapping[int, Failure]):
     @property
     def drivers(self) -> dict[str, str]:
         """The parameters that tell failed rows from the rest, strongest first, and where each one fails."""
-        if len(self) in (0, len(self._X)):
+        if min(len(self), len(self._X) - len(self)) < 4:  # too few for the test's p-values
             return {}
         failed, solved = self._X[list(self)], np.delete(self._X, list(self), axis=0)
         test = stats.ks_2samp(failed, solved, method="asymp")

@@ -122,7 +122,7 @@ def _compress(matrix: Array, y: Array) -> tuple[Array, Array, int, float]:
     n, p = matrix.shape
     if n <= p + 1:
         return matrix, y, 0, 0.0
-    R = np.linalg.qr(np.column_stack([matrix, y]), mode="r")
+    R = np.triu(lapack.dgeqrt(min(p + 1, 32), np.column_stack([matrix, y]))[0][: p + 1])
     return np.asfortranarray(R[:p, :p]), R[:p, p], n - p, float(R[p, p] ** 2)
 
 
