@@ -107,9 +107,9 @@ class pce(Surrogate):
         candidates = [self._expand(first, X, centred)]
         for inputs in others:
             with contextlib.suppress(Undetermined):
-                basis, fit = self._expand(inputs, X, centred)
-                if _keeps_to_the_data(fit, centred):
-                    candidates.append((basis, fit))
+                candidates.append(self._expand(inputs, X, centred))
+        if others:
+            candidates = [each for each in candidates if _keeps_to_the_data(each[1], centred)] or candidates[:1]
         best, held_out = choose_by_validation(centred, [fit.held_out for _, fit in candidates], weights)
         self._basis, fit = candidates[best]
         self.terms, self._coefficients = self._basis.terms, fit.coefficients

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rise_py.common.options import accepts_pairs, check_choice, check_option_names, flag, whole_number
 from rise_py.common.types import Seed
 from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate
@@ -20,8 +22,8 @@ from rise_py.priors import JointPrior, as_prior
 _SETTINGS = {"pce": ("order", "qnorm"), "gp": ("kernel", "trend", "warp", "restarts")}
 # For method="auto": the most points that the default design gives to a full quadratic.
 _LARGEST_AUTO_DESIGN = 1000
-# Below this Q2 a few extreme values decide the squared error, and ranks compare emulators better.
-_TELLING_Q2 = 0.5
+# With Q2 below this and Spearman above it, a few extreme values decide the squared error, and ranks tell more.
+_TELLING = 0.5
 
 
 @accepts_pairs
@@ -112,7 +114,8 @@ def best_of(fits: Sequence[Surrogate]) -> Surrogate:
     checked = [fit.diagnostics for fit in fits]
     if len(fits) == 1:
         return fits[0]
-    if not any(diagnostics.Q2 > _TELLING_Q2 for diagnostics in checked):
-        return max(fits, key=lambda fit: -1 if math.isnan(fit.diagnostics.spearman) else fit.diagnostics.spearman)
+    ranks = np.nan_to_num([diagnostics.spearman for diagnostics in checked])
+    if ranks.max() > _TELLING and not any(diagnostics.Q2 > _TELLING for diagnostics in checked):
+        return fits[ranks.argmax()]
     best, held_out = choose_by_validation(checked[0].y, [each.held_out for each in checked], checked[0].weights)
     return fits[best].with_diagnostics(replace(checked[best], held_out=held_out))

@@ -13,13 +13,15 @@ from scipy.linalg import blas, lapack
 from rise_py.common.types import Array, Indices
 from rise_py.engine.surrogates.basis import Basis
 from rise_py.engine.surrogates.diagnostics import folds
-from rise_py.engine.surrogates.inputs import Inputs
+from rise_py.engine.surrogates.inputs import ASINH, LOG, Inputs
 from rise_py.engine.surrogates.least_squares import LeastSquares
 
 _MAX_ROUNDS = 10
 _STEPS_A_ROUND = 3
 _MAX_CANDIDATES = 600
 _MAX_DEGREE = 24
+# The log of a heavy-tailed input still reaches far past any design, where higher degrees swing wildly.
+_MAX_DEGREE_IN_LOGS = 4
 _PULL = 0.3  # the pattern's weight in a term's variance, where a well-determined coefficient has weight 1
 
 
@@ -65,7 +67,7 @@ def _select(inputs: Inputs, X: Array, y: Array, qnorm: float, start: _Selection)
     for turn in range(_MAX_ROUNDS):
         known = len(terms)
         if turn or known == 1:
-            fresh = _neighbours(terms, inputs.free, qnorm)
+            fresh = _neighbours(terms, inputs, qnorm)
             room = max(min(3 * n, _MAX_CANDIDATES) - known, 2 * d)
             terms = np.vstack([terms, fresh[np.argsort(-_traits(fresh) @ prices, kind="stable")[:room]]])
         traits, matrix = _traits(terms), Basis(inputs, terms).matrix(X)
@@ -104,11 +106,12 @@ def _traits(terms: Indices) -> Array:
     return np.hstack([np.ones((len(terms), 1)), terms > 0, np.maximum(terms - 1, 0)])
 
 
-def _neighbours(terms: Indices, free: np.ndarray, qnorm: float) -> Indices:
+def _neighbours(terms: Indices, inputs: Inputs, qnorm: float) -> Indices:
     """New terms one step from `terms`. Steps of two degrees get past the gaps of odd and even functions."""
-    steps = np.eye(terms.shape[1], dtype=np.int64)[free]
+    steps = np.eye(terms.shape[1], dtype=np.int64)[inputs.free]
     moved = (terms[:, None] + np.vstack([steps, 2 * steps, -steps])).reshape(-1, terms.shape[1])
-    moved = moved[moved.min(axis=1) >= 0]
+    highest = np.where(np.isin(inputs.maps[:, 0], (LOG, ASINH)), _MAX_DEGREE_IN_LOGS, _MAX_DEGREE)
+    moved = moved[np.all((moved >= 0) & (moved <= highest), axis=1)]
     if qnorm < 1 or terms.sum(axis=1).max() + 2 > _MAX_DEGREE:
         moved = moved[np.sum(moved**qnorm, axis=1) <= _MAX_DEGREE**qnorm]
     # Sorting rows is slow; a random projection tells them apart as well.
