@@ -23,6 +23,7 @@ _HOMES = {
     "matlab": [
         *("rise", "get", "solve", "log_posterior_kernel", "log_prior_density", "pull_objective"),
         *("emulate", "fit", "predict", "sobol", "holdout_r2", "refine"),
+        *("estimate", "print_estimation_results", "sample"),
     ],
     "model": ["Model", "SolveError"],
     "priors": ["JointPrior"],

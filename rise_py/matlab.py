@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from rise_py.engine import surrogates
+from rise_py.engine import samplers, surrogates
 from rise_py.model import Model
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ log_posterior_kernel = _function_form("log_posterior_kernel", Model, "a model")
 log_prior_density = _function_form("log_prior_density", Model, "a model")
 pull_objective = _function_form("pull_objective", Model, "a model")
 emulate = _function_form("emulate", Model, "a model; wrap a function as Model(f, priors=...)")
+estimate = _function_form("estimate", Model, "a model")
+print_estimation_results = _function_form("print_estimation_results", Model, "a model")
+sample = _function_form("sample", samplers.Sampler, "a sampler or a model")
 fit = _function_form("fit", surrogates.Surrogate, "a surrogate")
 predict = _function_form("predict", surrogates.Surrogate, "a surrogate or a model")
 sobol = _function_form("sobol", surrogates.Surrogate, "a surrogate or a model")
@@ -40,7 +43,7 @@ holdout_r2 = _function_form("holdout_r2", surrogates.Surrogate, "a surrogate")
 class _Rise:
     """`rise(file, ...)` loads a model, and `rise.engine...` are RISE's package paths."""
 
-    engine = SimpleNamespace(surrogates=surrogates)
+    engine = SimpleNamespace(surrogates=surrogates, samplers=samplers, estimation=SimpleNamespace(rsamplers=samplers))
 
     def __call__(self, file: "ModelFile", *pairs: Any, **options: Any) -> Model:
         return Model.from_file(file, *pairs, **options)

@@ -10,9 +10,10 @@ import numpy as np
 from rise_py.common.failure import Cause, Failure, retcode_of
 from rise_py.common.options import accepts_pairs, check_nargout, check_option_names, first_outputs, suggest
 from rise_py.common.points import as_points
-from rise_py.common.types import Array
-from rise_py.engine import surrogates
+from rise_py.common.types import Array, Seed
+from rise_py.engine import samplers, surrogates
 from rise_py.engine.evaluation import as_outcome, attempt
+from rise_py.engine.optimization import Estimation, estimate_mode
 from rise_py.priors import JointPrior
 from rise_py.priors.marginal import PRIOR_TRUNC
 
@@ -66,6 +67,7 @@ class Model:
         self._prior_trunc = prior_trunc
         self._priors = None if priors is None else JointPrior(priors, prior_trunc)
         self.surrogate: surrogates.Surrogate | None = None
+        self._estimation: Estimation | None = None
 
     @classmethod
     @accepts_pairs
@@ -84,16 +86,11 @@ class Model:
     @accepts_pairs
     def set(self, **options: Any) -> "Model":
         """A new model with other `priors`, `parameters`, `data` or settings; see docs/models.md."""
-        known = _PRIOR_OPTIONS
-        if self._economy is not None:
-            from rise_py.dsge.economy import OPTION_NAMES
-
-            known = [*known, *OPTION_NAMES]
-        check_option_names("set", options, known)
+        check_option_names("set", options, self._option_names())
         if "priors" in options and "estim_priors" in options:
             raise TypeError("priors and estim_priors are one option; give it once")
         model = copy.copy(self)
-        model.surrogate = None
+        model.surrogate = model._estimation = None
         for cached in ("_likelihood", "_solution"):
             model.__dict__.pop(cached, None)
 
@@ -106,6 +103,13 @@ class Model:
                 self._economy.check_varied(model.names)
             model._economy = self._economy.set(**options)
         return model
+
+    def _option_names(self) -> list[str]:
+        if self._economy is None:
+            return _PRIOR_OPTIONS
+        from rise_py.dsge.economy import OPTION_NAMES
+
+        return [*_PRIOR_OPTIONS, *OPTION_NAMES]
 
     @property
     def priors(self) -> JointPrior:
@@ -151,6 +155,7 @@ class Model:
         """A fact about the model, such as "sstate", "parameters" or a parameter's name; see docs/models.md."""
         facts: dict[str, Callable[[], Any]] = {
             "priors": lambda: self.priors,
+            "mode": lambda: dict(zip(self.names, self.estimation.mode.tolist())),
             "start": lambda: dict(zip(self.priors, self.priors.start.tolist())),
             "prior_mean": lambda: {name: marginal.mean for name, marginal in self.priors.items()},
         }
@@ -219,9 +224,10 @@ class Model:
             return first_outputs(kernel, nargout)
         point = self._one_point(points)
         increments = getattr(self._likelihood, "increments", lambda point: None)(point)
-        outputs = [*kernel, increments, retcode_of(kernel.log_post), self]
+        outputs: list[Any] = [*kernel, increments, retcode_of(kernel.log_post), self]
         if nargout == 6 and self._economy is not None:
-            outputs[5] = self.set(parameters=dict(zip(self.names, point.tolist())))
+            outputs[5] = self.set()
+            outputs[5]._economy = self._economy.at(dict(zip(self.names, point.tolist())))
         return first_outputs(outputs, nargout)
 
     def log_likelihood(self, x: Any = None) -> float:
@@ -241,15 +247,63 @@ class Model:
     def pull_objective(self, *, nargout: int = 3, **options: Any) -> Any:
         """(ff, lb, ub), where ff is minus the log posterior, and +inf where the model fails.
 
-        With `nargout=5` there follow the priors' starts and their covariance, as a first proposal.
+        With `nargout=5` there follow the mode and its covariance or, before `estimate`, the priors' starts and
+        variances.
         """
         model = self.set(**options) if options else self
         priors = model.priors
         model._likelihood  # noqa: B018 (missing data or parameters are errors now, not failures later)
-        outputs = [model._objective, priors.lb, priors.ub, priors.start]
+        found = model._estimation
+        outputs = [model._objective, priors.lb, priors.ub, priors.start if found is None else found.mode]
         if check_nargout(nargout, 5) == 5:
-            outputs.append(np.diag([marginal.sd**2 for marginal in priors.values()]))
+            outputs.append(found.vcov.copy() if found else np.diag([marginal.sd**2 for marginal in priors.values()]))
         return first_outputs(outputs, nargout)
+
+    @property
+    def estimation(self) -> Estimation:
+        if self._estimation is None:
+            raise ValueError("this model is not estimated; estimate returns a new one, so write m = m.estimate()")
+        return self._estimation
+
+    @accepts_pairs
+    def estimate(
+        self,
+        *,
+        estim_parallel: int | None = None,
+        estim_max_trials: int = 500,
+        progress: bool = True,
+        rng: Seed = 0,
+        **options: Any,
+    ) -> "Model":
+        """The model at its posterior mode, found from `estim_parallel` starts. Its `estimation` has the results."""
+        check_option_names("estimate", options, [*self._option_names(), "estim_parallel", "estim_max_trials", "rng"])
+        model = self.set(**options) if options else self
+        priors = model.priors
+        model._likelihood  # noqa: B018 (as in pull_objective)
+        found = estimate_mode(model._log_posterior, priors, estim_parallel, estim_max_trials, progress, rng)
+        estimated = copy.copy(model)
+        if model._economy is not None:
+            estimated._economy = model._economy.at(dict(zip(priors, found.mode.tolist())))
+            estimated.__dict__.pop("_solution", None)
+        estimated._estimation = found
+        return estimated
+
+    def print_estimation_results(self) -> None:
+        print(self.estimation)
+
+    @accepts_pairs
+    def sample(self, N: int = 2000, *, progress: bool = True, rng: Seed = None, **options: Any) -> samplers.Chains:
+        """`N` exact posterior draws in each of four chains, with no tuning; see docs/sampling.md for the options."""
+        priors, found = self.priors, self._estimation
+        self._likelihood  # noqa: B018 (as in pull_objective)
+        defaults: dict[str, Any] = {} if found is None else {"starts": 1}
+        if self._economy is not None:
+            defaults["cost"] = self._economy.seconds_per_evaluation()
+        starts = priors.start if found is None else found.modes
+        sampler = samplers.automatic(
+            self._log_posterior, starts, priors.lb, priors.ub, defaults | options, N=N, priors=priors
+        )
+        return sampler.sample(progress=progress, rng=rng)
 
     @accepts_pairs
     def emulate(self, *, target: Any = None, nargout: int = 1, **options: Any) -> Any:

@@ -54,10 +54,13 @@ class Economy:
     def set(self, parameters: Any = None, data: Any = None, **settings: Any) -> "Economy":
         changed = replace(self, settings=replace(self.settings, **settings)) if settings else self
         if parameters is not None:
-            changed = replace(changed, parameters=self.parameters | self._calibration(parameters))
+            changed = changed.at(self._calibration(parameters))
         if data is not None or (settings and self.data is not None):
             changed = changed._with_data(self.data if data is None else data)
         return changed
+
+    def at(self, parameters: dict[str, float]) -> "Economy":
+        return replace(self, parameters=self.parameters | parameters)
 
     def _calibration(self, given: Any) -> dict[str, float]:
         try:
@@ -152,6 +155,11 @@ class Economy:
         likelihood = Likelihood(self.system, values, names, sample, self.settings)
         likelihood.warn_if_data_are_far(np.array([starts[name] for name in names]))
         return likelihood
+
+    def seconds_per_evaluation(self) -> float:
+        """A rough figure from the model's size alone: the solver's and the filter's cubic costs."""
+        size = len(self.system.lagged) + (len(self.system.led) + len(self.spec.observables)) / 2
+        return 2e-5 + 6e-9 * size**3
 
     def describe(self) -> str:
         spec = self.spec

@@ -218,6 +218,13 @@ class JointPrior(Report, Mapping[str, Marginal]):
         """`n` independent draws, a row each."""
         return self.from_normal(np.random.default_rng(rng).standard_normal((n, len(self)))).reshape(n, -1)
 
+    def scatter(self, n: int, rng: Seed = None) -> Array:
+        """`n` starting points: draws, or around the start where a parameter has no proper prior."""
+        if np.isfinite(self.ub - self.lb).all():
+            return self.sample(n, rng)
+        reach = 0.5 * np.abs(self.start) + 0.01
+        return self.within(self.start - reach, self.start + reach).sample(n, rng)
+
     @property
     def table(self) -> "pd.DataFrame":
         import pandas as pd

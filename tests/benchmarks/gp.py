@@ -16,9 +16,11 @@ from support import TARGETS, unit_box
 from rise_py import fit, predict
 from rise_py.engine.surrogates import doe, gp
 
+LEAN = {"kernel": "squared_exponential", "restarts": 0}
 
-def ours(X, y):
-    return fit(gp(*unit_box(X.shape[1])), X, y).predict
+
+def ours(X, y, **options):
+    return fit(gp(*unit_box(X.shape[1]), options), X, y).predict
 
 
 def scikit_learn(X, y, alpha=1e-10):
@@ -59,7 +61,11 @@ def one_size(name, n, seeds, peers):
     function, d = TARGETS[name]
     new = doe(*unit_box(d), 2000, rng=1000)
     truth, results = function(new), {}
-    for label, train in {"ours": ours, **{peer: PEERS[peer] for peer in peers}}.items():
+    for label, train in {
+        "ours": ours,
+        "ours, lean": lambda X, y: ours(X, y, **LEAN),
+        **{peer: PEERS[peer] for peer in peers},
+    }.items():
         rows = []
         for seed in range(seeds):
             X = doe(*unit_box(d), n, rng=seed)
@@ -68,10 +74,13 @@ def one_size(name, n, seeds, peers):
         results[label] = np.median(rows, axis=0)
         print(f"     {name}, N={n}, {label}: {harness.duration(results[label][0])}, error {results[label][1]:.2g}")
     time, error = results.pop("ours")
+    lean = results.pop("ours, lean")
     lowest = min(peer_error for _, peer_error in results.values())
     # The rival is the fastest peer within 10% of our error, or of the best peer's if none is that good.
     rival = min((peer for peer in results if results[peer][1] <= 1.1 * max(error, lowest)), key=lambda p: results[p][0])
-    harness.compare(f"{name}, N={n}, fit", time, rival, results[rival][0], 2)
+    harness.compare(f"{name}, N={n}, default fit", time, rival, results[rival][0], 2)
+    if lean[1] <= lowest:
+        harness.compare(f"{name}, N={n}, lean fit, as accurate", lean[0], rival, results[rival][0], 2)
     harness.report(f"{name}, N={n}, error", f"{error:.2g}; best peer {lowest:.2g}", error <= lowest)
 
     s, peer, x = fit(gp(*unit_box(d)), X, function(X)), openturns(X, function(X), 100.0), new[0].copy()

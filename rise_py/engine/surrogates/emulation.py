@@ -116,6 +116,6 @@ def best_of(fits: Sequence[Surrogate]) -> Surrogate:
         return fits[0]
     ranks = np.nan_to_num([diagnostics.spearman for diagnostics in checked])
     if ranks.max() > _TELLING and not any(diagnostics.Q2 > _TELLING for diagnostics in checked):
-        return fits[ranks.argmax()]
+        return fits[int(ranks.argmax())]
     best, held_out = choose_by_validation(checked[0].y, [each.held_out for each in checked], checked[0].weights)
     return fits[best].with_diagnostics(replace(checked[best], held_out=held_out))

@@ -1,0 +1,68 @@
+"""A log density as optimisers and chains call it: within bounds, counted, and never raising."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rise_py.common.failure import Failure
+from rise_py.common.points import as_numbers
+from rise_py.common.types import Array
+from rise_py.engine.evaluation.outcomes import PENALTIES, Target, attempt
+
+
+def read_bounds(lb: Any, ub: Any, d: int) -> tuple[Array, Array]:
+    """Two vectors of length `d`. None is no bound, and one number holds for every parameter."""
+    bounds = []
+    for name, given, default in (("lb", lb, -np.inf), ("ub", ub, np.inf)):
+        values = as_numbers(default if given is None else given, name).ravel()
+        if len(values) not in (1, d):
+            raise ValueError(f"{name} has {len(values)} values for {d} parameters")
+        bounds.append(np.resize(values, d))
+    if not np.all(bounds[0] <= bounds[1]):
+        raise ValueError(f"lb is not below ub for parameter {np.argmin(bounds[0] <= bounds[1]) + 1}")
+    return bounds[0], bounds[1]
+
+
+class Density:
+    """`target` inside [lb, ub], and -inf outside or where it fails. Outside, it is not called."""
+
+    def __init__(self, target: Target, lb: Array, ub: Array) -> None:
+        if not callable(target):
+            raise TypeError(f"the target must be a function of the parameter vector; got {type(target).__name__}")
+        self.target, self.lb, self.ub = target, lb, ub
+        self.calls = 0
+        self.failures: Counter[str] = Counter()
+        self.first_failure: Failure | None = None
+        self._is_bounded = bool(np.isfinite([lb, ub]).any())
+
+    def fresh(self) -> "Density":
+        """The same density with its own counts."""
+        return Density(self.target, self.lb, self.ub)
+
+    def contains(self, x: Array) -> bool:
+        return not (self._is_bounded and np.count_nonzero((x < self.lb) | (x > self.ub)))
+
+    def __call__(self, x: Array) -> float:
+        return self.inside(x) if self.contains(x) else -math.inf
+
+    def inside(self, x: Array) -> float:
+        """At a point that is known to keep to the bounds."""
+        self.calls += 1
+        value = attempt(self.target, x, PENALTIES)
+        if isinstance(value, Failure):
+            self.failures[str(value.cause)] += 1
+            self.first_failure = value if self.first_failure is None else self.first_failure
+        return value
+
+    def at_start(self, x0: Array, names: Sequence[str]) -> float:
+        outside = ~((self.lb <= x0) & (x0 <= self.ub))
+        if outside.any():
+            j = int(outside.argmax())
+            raise ValueError(f"the start has {names[j]} = {x0[j]:g}, outside [{self.lb[j]:g}, {self.ub[j]:g}]")
+        value = self.inside(x0)
+        if isinstance(value, Failure):
+            raise ValueError(f"the target is -inf at the start ({value.reason}); start where it is finite")
+        return value

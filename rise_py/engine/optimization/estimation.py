@@ -1,0 +1,117 @@
+"""The posterior mode, with its covariance and a table of results."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rise_py.common.options import whole_number
+from rise_py.common.reports import Report, warn
+from rise_py.common.types import Array, Seed
+from rise_py.engine.evaluation import Density, Target
+from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks
+from rise_py.engine.optimization.space import Space, Unbounded
+from rise_py.priors import JointPrior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ON_BOUND = 0.02  # standard deviations
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimation(Report):
+    """`vcov` is positive definite. `modes` has a row for each distinct peak that was found, highest first."""
+
+    priors: JointPrior
+    modes: Array
+    vcov: Array
+    log_post: float
+    log_marginal_data_density_laplace: float
+    funevals: int
+    notes: tuple[str, ...]
+
+    @property
+    def posterior_maximization(self) -> "Estimation":
+        """RISE keeps these results one level down."""
+        return self
+
+    @property
+    def mode(self) -> Array:
+        return self.modes[0].copy()
+
+    @property
+    def mode_stdev(self) -> Array:
+        return np.sqrt(self.vcov.diagonal())
+
+    @property
+    def hessian(self) -> Array:
+        """Of minus the log posterior."""
+        sizes = np.outer(*[np.where(self.mode_stdev > 0, self.mode_stdev, 1.0)] * 2)
+        return np.linalg.pinv(self.vcov / sizes) / sizes
+
+    @property
+    def log_prior(self) -> float:
+        return self.priors.assess(self.mode)[0]
+
+    @property
+    def log_lik(self) -> float:
+        return self.log_post - self.log_prior
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        priors = self.priors.table
+        return (
+            priors[["param", "given", "start"]]
+            .rename(columns={"given": "prior"})
+            .assign(mode=self.mode, sd=self.mode_stdev)
+        )
+
+    def _title(self) -> str:
+        return f"Posterior mode, from {self.funevals:,} evaluations"
+
+    def _notes(self) -> list[str]:
+        return [
+            f"Log posterior {self.log_post:.4f}, log likelihood {self.log_lik:.4f}, log prior {self.log_prior:.4f}",
+            f"Log marginal data density (Laplace) {self.log_marginal_data_density_laplace:.4f}",
+            *self.notes,
+        ]
+
+
+def estimate_mode(
+    target: Target, priors: JointPrior, starts: int | None, max_trials: int, progress: bool, rng: Seed
+) -> Estimation:
+    """Maximise the log posterior `target` from the priors' start and from draws of them."""
+    count = default_starts(len(priors)) if starts is None else whole_number("estim_parallel", starts, 1)
+    density, generator = Density(target, priors.lb, priors.ub), np.random.default_rng(rng)
+    space = Space(density.lb, density.ub)
+    f = Unbounded(density, space, as_density=False)
+    trials = whole_number("estim_max_trials", max_trials, 1)
+    chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
+    peaks = find_peaks(f, chosen, progress)
+    best, modes = peaks[0], np.array([space.point(peak.u)[0] for peak in peaks])
+    mode, notes = modes[0], []
+
+    slopes = space.slopes(mode)
+    covariance = best.covariance * np.outer(slopes, slopes)
+    laplace = best.log_mass + float(np.log(np.abs(slopes)).sum())
+    if not best.is_regular or np.any(space.is_bounded & (best.covariance.diagonal() > 0.5)):
+        # Beside a bound the curvature at the mode says little. The coordinates' own density peaks inside.
+        start = space.off_the_bounds(best.u)
+        own = Unbounded(density, space, as_density=True)
+        inner = find_peaks(own, [start if own(start) > -math.inf else best.u], False)[0]
+        slopes = space.slopes(space.point(inner.u)[0])
+        covariance, laplace = inner.covariance * np.outer(slopes, slopes), inner.log_mass
+        room = np.minimum(mode - density.lb, density.ub - mode)[space.free]
+        touching = [priors.names[j] for j in space.free[room < _ON_BOUND * np.sqrt(covariance.diagonal())]]
+        if touching:
+            notes.append(f"On a bound: {', '.join(touching)}. The sds describe the mass beside it.")
+        elif not best.is_regular:
+            notes.append("The posterior is flat or ends at the mode in some direction, so the sds are rough.")
+            warn(notes[-1])
+    if len(peaks) > 1:
+        notes.append("Other peaks have log posterior " + ", ".join(f"{peak.value:.2f}" for peak in peaks[1:]))
+    vcov = np.zeros((len(mode), len(mode)))
+    vcov[np.ix_(space.free, space.free)] = (covariance + covariance.T) / 2
+    return Estimation(priors, modes, vcov, best.value, laplace, density.calls, tuple(notes))

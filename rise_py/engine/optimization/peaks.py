@@ -1,0 +1,70 @@
+"""The peaks of a density, from several starts."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import spatial, stats
+
+from rise_py.common.reports import with_progress
+from rise_py.common.types import Array
+from rise_py.engine.optimization.climb import Peak, climb, peak_at
+from rise_py.engine.optimization.space import Space, Unbounded
+
+# A peak this far below the best, in log units, has no mass worth the cost of its Hessian.
+_FAR_BELOW = 15.0
+
+
+def default_starts(d: int) -> int:
+    """More in few parameters, where a climb is cheap."""
+    return max(8, 40 // d)
+
+
+def longest_steps(space: Space, u: Array) -> Array:
+    """Further than 1 in a probit or a log, a step may land where the map is flat and gradients vanish."""
+    return np.where(space.is_bounded, 1.0, 1e6 * (1 + np.abs(u)))
+
+
+def choose_starts(f: Unbounded, given: Array, draw: Callable[[int], Array], count: int, max_trials: int) -> list[Array]:
+    """`count` coordinates at which `f` is finite: the rows of `given`, then well-spread draws."""
+    starts = [u for u in f.space.off_the_bounds(f.space.coordinates(given)) if f(u) > -np.inf]
+    drawn: list[tuple[float, Array]] = []
+    wanted = max(count - len(starts), 0)
+    for u in f.space.coordinates(draw(max_trials)) if wanted else ():
+        if (value := f(u)) > -np.inf:
+            drawn.append((value, u))
+        if len(drawn) == 15 * wanted:
+            break
+    if not starts and not drawn:
+        failure = f.density.first_failure
+        raise ValueError(
+            f"the target failed at the start and at {max_trials} other draws"
+            + ("" if failure is None else f" ({failure.reason})")
+            + "; give starting values at which it is finite"
+        )
+    return starts + _spread_out(drawn, wanted)
+
+
+def _spread_out(drawn: list[tuple[float, Array]], count: int) -> list[Array]:
+    """The draws that are farthest from any higher one. The highest comes first, and then likely other peaks."""
+    if not drawn:
+        return []
+    values, U = map(np.array, zip(*drawn))
+    ranks = stats.rankdata(U, axis=0)
+    gaps = np.where(values > values[:, None], spatial.distance.cdist(ranks, ranks), np.inf).min(axis=1)
+    return list(U[np.argsort(-gaps, kind="stable")[:count]])
+
+
+def find_peaks(f: Unbounded, starts: list[Array], progress: bool, known: Sequence[Peak] = ()) -> list[Peak]:
+    """The distinct peaks that the starts lead to and those `known`, highest first."""
+    peaks = list(known)
+
+    def is_known(u: Array, value: float) -> bool:
+        return any(peak.value - 1 < value <= peak.value + 1e-4 and peak.distance(u) < 1 for peak in peaks)
+
+    for start in with_progress(starts, "finding the mode", progress):
+        longest = longest_steps(f.space, start)
+        found = climb(f, start, longest, is_known)
+        if found and not is_known(*found) and all(found[1] > peak.value - _FAR_BELOW for peak in peaks):
+            new = peak_at(f, *found, longest)
+            peaks = [new, *(peak for peak in peaks if peak.value > new.value or new.distance(peak.u) >= 1)]
+    return sorted(peaks, key=lambda peak: -peak.value)

@@ -1,0 +1,173 @@
+"""The log marginal data density, from posterior draws."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from rise_py.common.options import accepts_pairs, flag, whole_number
+from rise_py.common.reports import Report
+from rise_py.common.types import Array, Seed
+from rise_py.engine.evaluation import Density, Target
+from rise_py.engine.evaluation.density import read_bounds
+from rise_py.engine.optimization.peaks import find_peaks
+from rise_py.engine.optimization.space import Space, Unbounded
+from rise_py.engine.samplers.convergence import effective_size
+from rise_py.engine.samplers.summary import mcmc
+
+
+class Estimate(float):
+    """A log marginal data density with its Monte Carlo `error`, which is NaN for an approximation."""
+
+    error: float
+
+    def __new__(cls, value: float, error: float = math.nan) -> "Estimate":
+        estimate = super().__new__(cls, value)
+        estimate.error = float(error)
+        return estimate
+
+    def __repr__(self) -> str:
+        return f"{float(self):.4f}" + ("" if math.isnan(self.error) else f" +/- {self.error:.4f}")
+
+
+def _log_mean(logs: Array) -> Estimate:
+    """Of exp(logs), which has a row for each chain."""
+    terms = np.exp(logs - logs.max())
+    return Estimate(logs.max() + math.log(terms.mean()), terms.std() / terms.mean() / math.sqrt(effective_size(terms)))
+
+
+def _ratio(top: Estimate, bottom: Estimate, shift: float = 0.0) -> Estimate:
+    return Estimate(shift + top - bottom, math.hypot(top.error, bottom.error))
+
+
+class mdd(Report):
+    """Estimators of the log of the integral of exp(target), for a sampler's `results`.
+
+    The target and its bounds default to the run's. As in RISE, a `target` given here is minus the log posterior
+    unless `maximization` is true. `H` is minus the Hessian at the mode, for `laplace`. `bridge`, `importance`
+    and `cj` share `L` further evaluations. The work is done in unbounded coordinates, where a posterior is
+    closer to normal.
+    """
+
+    @accepts_pairs
+    def __init__(
+        self,
+        results: Any,
+        target: Target | None = None,
+        lb: Any = None,
+        ub: Any = None,
+        subset: Any = None,
+        H: Any = None,
+        maximization: bool = False,
+        *,
+        L: int = 2000,
+        rng: Seed = None,
+    ) -> None:
+        self._run = run = mcmc(results, None, subset)
+        own = run.run.density if run.run else None
+        if target is None and own is None:
+            raise ValueError("these chains do not know their target; pass it, with lb and ub")
+        bounds = (own.lb, own.ub) if own and lb is None and ub is None else read_bounds(lb, ub, run.nparams)
+        sign = 1.0 if target is None or flag("maximization", maximization) else -1.0
+        function = own.target if own and target is None else target
+        self._density = Density(lambda x: sign * function(x), *bounds)  # type: ignore[misc]
+        self._space, self._hessian = Space(*bounds), H
+        self._count, self._rng = whole_number("L", L, 10), np.random.default_rng(rng)
+        if run.npop < 8 or len(np.unique(run.draws[:, : run.npop // 2, self._space.free[0]])) <= 2 * run.nparams:
+            raise ValueError("there are too few distinct draws for a marginal data density; sample for longer")
+
+        U = self._space.coordinates(run.draws)
+        heights = run.log_post + np.log(np.abs(self._space.slopes(run.draws))).sum(axis=-1)
+        # The first half of each chain shapes the reference density and the second is averaged: using the same
+        # draws for both would bias every estimate down.
+        first = U[:, : run.npop // 2].reshape(-1, U.shape[-1])
+        self._centre, self._root = first.mean(axis=0), np.linalg.cholesky(np.atleast_2d(np.cov(first.T)))
+        self._log_det = float(np.log(self._root.diagonal()).sum())
+        self._Z = (U[:, run.npop // 2 :] - self._centre) @ np.linalg.inv(self._root).T
+        self._heights = heights[:, run.npop // 2 :] + self._log_det
+        self._reference = stats.multivariate_t(np.zeros(len(self._centre)), df=4 + len(self._centre))
+
+    def _check_target(self) -> None:
+        best = self._run.best
+        if not math.isclose(self._density(best.x), best.f, rel_tol=1e-6, abs_tol=1e-6):
+            raise ValueError(
+                "the target does not give the values in these chains; if it is the log posterior and not its "
+                "negative, pass maximization=True"
+            )
+
+    @cached_property
+    def _log_weights(self) -> tuple[Array, Array]:
+        """log(posterior kernel / reference), at new draws of the reference and at the posterior's."""
+        self._check_target()
+        f = Unbounded(self._density, self._space, as_density=True)
+        Z = self._reference.rvs(self._count, random_state=self._rng).reshape(self._count, -1)
+        heights = np.array([f(self._centre + self._root @ z) for z in Z]) + self._log_det
+        old = self._heights - self._reference.logpdf(self._Z).reshape(self._heights.shape)
+        return (heights - self._reference.logpdf(Z))[None], old
+
+    def laplace(self) -> Estimate:
+        """The normal approximation at the mode."""
+        self._check_target()
+        f = Unbounded(self._density, self._space, as_density=False)
+        peak = find_peaks(f, [self._space.coordinates(self._run.best.x)], False)[0]
+        if self._hessian is not None:
+            return Estimate(peak.value - 0.5 * np.linalg.slogdet(np.atleast_2d(self._hessian) / (2 * math.pi))[1])
+        if not peak.is_regular:
+            return self.laplace_mcmc()
+        return Estimate(peak.log_mass + np.log(np.abs(self._space.slopes(self._space.point(peak.u)[0]))).sum())
+
+    def laplace_mcmc(self) -> Estimate:
+        """The normal approximation with the draws' covariance."""
+        return Estimate(self._heights.mean() + 0.5 * len(self._centre) * (1 + math.log(2 * math.pi)))
+
+    def mhm(self) -> Estimate:
+        """Geweke's modified harmonic mean, averaged over truncations 0.1 to 0.9."""
+        d, squares = len(self._centre), np.sum(self._Z**2, axis=-1)
+        shares = np.linspace(0.1, 0.9, 9)
+        inside = np.mean((squares[..., None] <= stats.chi2.ppf(shares, d)) / shares, axis=-1)
+        with np.errstate(divide="ignore"):
+            mean = _log_mean(np.log(inside) - 0.5 * (squares + d * math.log(2 * math.pi)) - self._heights)
+        return Estimate(-mean, mean.error)
+
+    def importance(self) -> Estimate:
+        """Importance sampling from a t distribution fitted to the draws."""
+        return _log_mean(self._log_weights[0])
+
+    is_ = importance  # RISE's name, `is`, is a Python keyword
+
+    def bridge(self) -> Estimate:
+        """Meng and Wong's optimal bridge."""
+        new, old = self._log_weights
+        odds = math.log(effective_size(old) / new.size)
+
+        def update(guess: float) -> Estimate:
+            top = _log_mean(special.log_expit(new - guess + odds) - odds)
+            return _ratio(top, _log_mean(special.log_expit(guess - old - odds)), guess)
+
+        middle = float(np.median(old))
+        return update(optimize.brentq(lambda guess: update(guess) - guess, middle - 200, middle + 200))
+
+    def cj(self) -> Estimate:
+        """Chib and Jeliazkov's estimator for an independence proposal, at a typical draw."""
+        new, old = self._log_weights
+        there = float(np.median(old))
+        return _ratio(_log_mean(np.minimum(new - there, 0)), _log_mean(np.minimum(there - old, 0)), there)
+
+    @property
+    def table(self) -> Any:
+        import pandas as pd
+
+        found = {
+            name: getattr(self, name)() for name in ("laplace", "laplace_mcmc", "mhm", "importance", "bridge", "cj")
+        }
+        return pd.DataFrame(
+            [(name, float(value), value.error) for name, value in found.items()], columns=["method", "log_mdd", "error"]
+        )
+
+    def _title(self) -> str:
+        return "Log marginal data density"
+
+    def _format(self, number: float) -> str:
+        return f"{number:.4f}"
