@@ -18,11 +18,11 @@ import arviz
 import emcee
 import numpy as np
 import tinyDA
-from posteriors import calibration_ranks, discrepancies
+from posteriors import POSTERIORS, calibration_ranks, discrepancies, exact_draws
 from scipy import stats
 
 from rise_py import emulate, predict, pull_objective, rise, sample
-from rise_py.engine.samplers import ensemble, rwmh
+from rise_py.engine.samplers import automatic, ensemble, rwmh
 
 
 class Rates(NamedTuple):
@@ -138,6 +138,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     cases = Path(sys.argv[1]) / "estimate"
     overhead()
+    for name, known in POSTERIORS.items():
+        run = sample(automatic(known.log_density, known.x0, known.lb, known.ub, N=100_000), rng=1, progress=False).mcmc
+        gap = discrepancies(run.draws, exact_draws(known)).max()
+        harness.report(
+            f"{name}, 400,000 draws", f"ESS {run.ess.min():.0f}; at most {gap:.1f} errors from exact", gap < 4
+        )
     fs2000, baseline, plain, ours = one_model(cases / "fs2000", 400_000, [10, 5, 3, 3], 5)
     against_emcee(fs2000, ours)
     the_matlab_script(fs2000, baseline, plain)

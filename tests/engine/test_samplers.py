@@ -176,12 +176,12 @@ def test_a_good_screen_beats_the_correction_alone():
 
 
 @short_runs
-def test_the_automatic_sampler_takes_plain_steps_where_no_screen_fits():
+def test_the_automatic_sampler_sees_past_ripples_that_no_screen_fits():
     def rough(x):
-        return -0.5 * x @ x + 2 * np.sin(997 * x).sum()
+        return -0.5 * x @ x + 0.6 * np.sin(997 * x).sum()
 
-    results = sample(automatic(rough, [0.1, 0.1], N=10_000), rng=0)
-    assert_allclose(results.draws.std(axis=0), 1, atol=0.15)
+    results = sample(automatic(rough, [0.1, 0.1], N=5000), rng=0, progress=False)
+    assert_allclose(results.draws.std(axis=0), 1, atol=0.1)
 
 
 @pytest.fixture(scope="module")

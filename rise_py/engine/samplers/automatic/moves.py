@@ -97,7 +97,15 @@ class Mixer(Walker):
         plan, u, rng = self.plan, self.u, self._rng
         region, z = plan.regions[self.region], next(self._noises[0])[0, : len(u)]
         if move == WALK:
-            return u + region.root @ (region.walk / math.sqrt(self._power) * z), 0.0, self.region
+            # Now and then a far longer step, in case the peak was a ripple on a wider hill.
+            reach = math.exp(max(-4 * next(self._thresholds) - 6, 0.0) % 8) / math.sqrt(self._power)
+            step = region.root @ (reach * region.walk * z)
+            other = plan.regions[plan.region_of(u + step)]
+            if other is region:
+                return u + step, 0.0, None
+            back = other.inverse @ step / (reach * other.walk)
+            sizes = region.log_det - other.log_det + len(u) * math.log(region.walk / other.walk)
+            return u + step, sizes + 0.5 * (z @ z - back @ back), None
         if move == JUMP:
             source = plan.regions[rng.integers(len(plan.regions))]
             v = source.centre + source.root @ (z / math.sqrt(rng.chisquare(plan.degrees) / plan.degrees))

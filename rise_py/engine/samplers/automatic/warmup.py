@@ -115,6 +115,13 @@ def _relearn(plan: Plan, visited: Array, points: Array, heights: Array, rng: np.
     homes, owners = (np.array([plan.region_of(u) for u in rows], dtype=int) for rows in (visited, points))
     for k, region in enumerate(plan.regions):
         region.learn(visited[homes == k], points[owners == k], heights[owners == k], rng)
+    # A region that has come to lie within a wider one was a ripple on it.
+    kept: list[Region] = []
+    for region in sorted(plan.regions, key=lambda region: -region.log_det):
+        if all(np.linalg.norm(wider.whiten(region.centre)) > 2 for wider in kept):
+            kept.append(region)
+    if len(kept) < len(plan.regions):
+        plan.regions, plan.shares = kept, even_shares(len(kept))
 
 
 def _weigh(plan: Plan, trials: list[Trial], cost: float, is_final: bool) -> Array:
