@@ -12,6 +12,7 @@ from rise_py.common.options import accepts_pairs, check_nargout, check_option_na
 from rise_py.common.points import as_points
 from rise_py.common.types import Array, Seed
 from rise_py.engine import samplers, surrogates
+from rise_py.engine import sensitivity as views
 from rise_py.engine.evaluation import as_outcome, attempt
 from rise_py.engine.optimization import Estimation, estimate_mode
 from rise_py.priors import JointPrior
@@ -314,17 +315,41 @@ class Model:
         """
         check_option_names("emulate", options, [*surrogates.EMULATE_OPTIONS, "target", "nargout"])
         check_nargout(nargout, 2)
-        priors = self.priors
-        named = {"log_posterior": self._log_posterior, "log_likelihood": self.log_likelihood}
-        chosen = "log_posterior" if target is None else target
-        if not callable(chosen):
-            if not isinstance(chosen, str) or chosen not in named:
-                raise ValueError(f"target must be a function of the parameter vector; or {suggest(chosen, named)}")
-            self._likelihood  # noqa: B018 (as in pull_objective)
-        surrogate = surrogates.emulate_function(chosen if callable(chosen) else named[chosen], priors, **options)
-        if chosen == "log_posterior":
+        surrogate = surrogates.emulate_function(self._target(target), self.priors, **options)
+        if target is None or target == "log_posterior":
             self.surrogate = surrogate
         return first_outputs((surrogate, surrogate.design), nargout)
+
+    def _target(self, target: Any) -> Callable[[Array], Any]:
+        if callable(target):
+            return target
+        named = {"log_posterior": self._log_posterior, "log_likelihood": self.log_likelihood}
+        if target is not None and not (isinstance(target, str) and target in named):
+            raise ValueError(f"target must be a function of the parameter vector; or {suggest(target, named)}")
+        self.priors, self._likelihood  # noqa: B018 (as in pull_objective)
+        return named[target or "log_posterior"]
+
+    @accepts_pairs
+    def sensitivity(self, *, target: Any = None, **options: Any) -> views.Sensitivity:
+        """Sobol' indices, HDMR and Monte Carlo filtering of the log posterior or of `target`, from one design.
+
+        It takes `emulate`'s options, with method="auto" as the default; see docs/sensitivity.md.
+        """
+        function, posterior = self._target(target), None
+        if target is None or isinstance(target, str):
+            implied = getattr(self._likelihood, "implied_moments", None)
+            posterior = views.Posterior(target != "log_likelihood", self.priors, implied, self._estimation)
+        return views.analyse(function, self.priors, posterior, **options)
+
+    @accepts_pairs
+    def morris(self, *, target: Any = None, **options: Any) -> views.Screening:
+        """Morris's screening on the true log posterior or `target`, under the priors."""
+        return views.morris(self._target(target), self.priors, **options)
+
+    @accepts_pairs
+    def saltelli(self, *, target: Any = None, **options: Any) -> surrogates.SobolIndices:
+        """Sobol' indices of the true log posterior or `target` by Saltelli's estimator, under the priors."""
+        return views.saltelli(self._target(target), self.priors, **options)
 
     def _emulator(self) -> surrogates.Surrogate:
         if self.surrogate is None:

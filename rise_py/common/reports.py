@@ -2,8 +2,10 @@
 
 import html
 import inspect
+import os
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -12,6 +14,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 QUIET_SECONDS = 2.0
+# pandas' own LaTeX export needs Jinja2, a dependency for one table.
+_LATEX = str.maketrans(
+    {**{char: f"\\{char}" for char in "&%$#_{}"}, "[": "{[}", "<": "$<$", ">": "$>$"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+)
 
 
 class RiseWarning(UserWarning):
@@ -33,6 +40,12 @@ def with_progress(items: Iterable[T], label: str, show: bool = True) -> Iterable
     return tqdm(items, desc=label, delay=QUIET_SECONDS, leave=False) if show else items
 
 
+def _written(text: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        Path(path).write_text(text, encoding="utf-8")
+    return text
+
+
 class Report:
     """A result that prints as a title, a table and notes, in a terminal or a notebook."""
 
@@ -52,6 +65,25 @@ class Report:
     def __repr__(self) -> str:
         body = self.table.to_string(index=False, float_format=self._format)
         return "\n".join([self._title(), body, *self._notes()])
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The table as CSV text, also written to `path` if one is given."""
+        # A spreadsheet would run a name that starts like a formula.
+        table = self.table.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+        return _written(table.to_csv(index=False, lineterminator="\n"), path)
+
+    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The table as a LaTeX tabular for booktabs, also written to `path` if one is given."""
+        table = self.table
+
+        def line(cells: Iterable[object]) -> str:
+            texts = (self._format(cell) if isinstance(cell, float) else str(cell) for cell in cells)
+            return " & ".join(text.translate(_LATEX) for text in texts) + r" \\"
+
+        alignment = "".join("r" if kind.kind in "fi" else "l" for kind in table.dtypes)
+        rows = map(line, table.itertuples(index=False))
+        head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(table.columns), r"\midrule"]
+        return _written("\n".join([*head, *rows, r"\bottomrule", r"\end{tabular}", ""]), path)
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())

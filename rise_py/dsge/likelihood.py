@@ -18,6 +18,7 @@ from rise_py.dsge.system import System
 _NO_INCREMENTS = np.empty(0)
 _SINGULAR = Failure(Cause.SINGULAR, "the observables' forecast covariance is singular; is a shock's size 0?")
 _UNIT_ROOT = Failure(Cause.UNIT_ROOT, "the filter has no stationary start; set kf_init_variance")
+_LAGS = 12
 _FAR_FROM_MODEL = 5.0  # standard deviations of the data
 
 
@@ -76,6 +77,29 @@ class Likelihood:
         """Each period's term, after the presample; NaN if the model fails."""
         terms = np.empty(self._sample.values.shape[1] - self._settings.kf_presample)
         return np.full_like(terms, np.nan) if isinstance(self(x, terms), Failure) else terms
+
+    def implied_moments(self, x: Array, horizon: int = 40) -> Array | None:
+        """All that the likelihood knows of `x`: the observables' means and autocovariances, or None on failure.
+
+        The sums stop at `horizon`, so they exist with unit roots too.
+        """
+        steady, system = self._linearise(x), self._system
+        policy = steady if isinstance(steady, Failure) else solve_policy(system, steady[1], self._settings.radius)
+        if isinstance(steady, Failure) or isinstance(policy, Failure):
+            return None
+        m, k, n = len(system.spec.observables), len(system.spec.shocks), len(system.lagged)
+        means, shocks, errors = np.split(steady[1][system.moments_start : -1], [m, m + k * k])
+        responses = [policy[self._rows, n:]]
+        while len(responses) < horizon + _LAGS:
+            responses.append(policy[self._rows, :n] @ responses[-1][m:])
+        seen = np.array(responses)[:, :m]
+        weighted = seen[:horizon] @ shocks.reshape(k, k)
+        covariances = np.array(
+            [np.tensordot(seen[lag : lag + horizon], weighted, ([0, 2], [0, 2])) for lag in range(_LAGS)]
+        )
+        covariances[0] += errors.reshape(m, m)
+        sizes = np.sqrt(covariances[0].diagonal()) + 1e-150
+        return np.concatenate([means / sizes, np.log(sizes), (covariances / sizes / sizes[:, None]).ravel()])
 
     def warn_if_data_are_far(self, x: Array) -> None:
         """Data in levels for a model in deviations give a finite likelihood, and nonsense."""

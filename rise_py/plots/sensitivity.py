@@ -1,31 +1,126 @@
 """Figures of sensitivity indices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rise_py.common.types import Array
-from rise_py.plots.style import ACCENT, DARK, LIGHT, literal, new_axes, title
+from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_axes, new_grid, title
+
+
+def _bars(ax: Any, names: Sequence[str], main: Array, total: Array, interval: Array) -> list[Any]:
+    order = np.argsort(total, kind="stable")
+    rows = np.arange(len(names))
+    whole = ax.barh(rows, total[order], color=LIGHT, label="total")
+    own = ax.barh(rows, main[order], color=DARK, label="main")
+    lines = ax.hlines(rows, *interval[order].T, color=ACCENT, linewidth=1.2, label="interval of the total")
+    for row, share, end in zip(rows, total[order], interval[order, 1]):
+        ax.annotate(f"{share:.3f}", (end, row), (6, 0), textcoords="offset points", va="center", fontsize="small")
+    ax.set_yticks(rows, [literal(names[i]) for i in order])
+    ax.margins(x=0.14)
+    ax.set(xlabel="Share of the variance over the prior", ylim=(-0.7, len(names) - 0.3))
+    return [own, whole, lines]
 
 
 def plot_indices(
-    names: Sequence[str], main: Array, total: Array, interval: Array | None, unexplained: float, ax: Any = None
+    names: Sequence[str], main: Array, total: Array, interval: Array, unexplained: float, ax: Any = None
 ) -> Any:
     ax = new_axes(ax, 6.0, 1.4 + 0.26 * len(names))
-    order = np.argsort(total, kind="stable")
-    rows = np.arange(len(names))
-    whole = ax.barh(rows, total[order], color=LIGHT, label="total: with interactions")
-    own = ax.barh(rows, main[order], color=DARK, label="main: on its own")
-    ends = np.column_stack([total, total])[order] if interval is None else interval[order]
-    ax.hlines(rows, *ends.T, color=ACCENT, linewidth=1.2)
-    for row, share, end in zip(rows, total[order], ends[:, 1]):
-        ax.annotate(f"{share:.3f}", (end, row), (3, 0), textcoords="offset points", va="center", fontsize="small")
-    ax.set_yticks(rows, [literal(names[i]) for i in order])
-    ax.margins(x=0.12, y=0.02)
-    ax.set_xlabel("Share of the variance over the prior")
+    shown = _bars(ax, names, main, total, interval)
     missed = "" if math.isnan(unexplained) else f" ({unexplained:.1%} of the variance unexplained)"
     title(ax, f"Sobol' indices{missed}")
-    ax.figure.legend(handles=[own, whole], loc="outside lower center", ncols=2, frameon=False)
+    ax.figure.legend(handles=shown, loc="outside lower center", ncols=3, frameon=False)
+    return ax.figure
+
+
+def plot_views(
+    names: Sequence[str],
+    main: Array,
+    total: Array,
+    interval: Array,
+    hdmr: Array,
+    ks: Array,
+    significant: Array,
+    caption: str,
+) -> Any:
+    """Sobol' indices with HDMR's first-order ones beside the filtering statistics, a row for each parameter."""
+    left, right = new_grid(2, width=3.6, height=1.7 + 0.2 * len(names), ratios=(2, 1))
+    order = np.argsort(total, kind="stable")
+    rows = np.arange(len(names))
+    shown = [*_bars(left, names, main, total, interval)]
+    shown += left.plot(
+        hdmr[order], rows, "D", color="white", mec="black", markersize=4, mew=0.8, label="HDMR, first order"
+    )
+    title(left, caption)
+    right.barh(rows, ks[order], color=np.where(significant[order], GREY, "white"), edgecolor=GREY, linewidth=0.8)
+    right.set(xlim=(0, 1), ylim=left.get_ylim(), yticks=[], xlabel="KS distance (filled: p < 0.05)")
+    title(right, "Monte Carlo filtering")
+    left.figure.legend(handles=shown, loc="outside lower center", ncols=4, frameon=False, fontsize="small")
+    return left.figure
+
+
+def plot_cdfs(samples: Mapping[str, tuple[Array, Array, float]]) -> Any:
+    """`samples` gives each parameter's behaving values, its other values and their test's p-value."""
+    axes = new_grid(len(samples))
+    for ax, (name, (good, bad, p_value)) in zip(axes, samples.items()):
+        ax.ecdf(good, color=ACCENT, label="behave")
+        ax.ecdf(bad, color=DARK, label="non-behave")
+        ax.set_xlabel(literal(name))
+        ax.locator_params(axis="x", nbins=4)
+        title(ax, f"p = {p_value:.2g}")
+    axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+    return axes[0].figure
+
+
+def plot_correlations(names: Sequence[str], correlations: Array, caption: str, ax: Any = None) -> Any:
+    """The lower triangle; NaN cells stay blank."""
+    side = 2.6 + 0.25 * len(names)
+    ax = new_axes(ax, side + 0.8, side)
+    lower = np.where(np.tri(len(names), k=-1, dtype=bool), correlations, np.nan)
+    ax.figure.colorbar(ax.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1), ax=ax, shrink=0.7, label="Correlation")
+    labels = [literal(name) for name in names]
+    ax.set_xticks(range(len(names)), labels, rotation=90)
+    ax.set_yticks(range(len(names)), labels)
+    title(ax, caption)
+    return ax.figure
+
+
+def plot_scatters(panels: Sequence[tuple[str, Array, str, Array]], curves: Sequence[tuple[Array, Array]] = ()) -> Any:
+    """A panel for each (x label, x, y label, y), with the matching curve on top if there is one."""
+    axes = new_grid(len(panels), height=2.4)
+    for k, (ax, (x_label, x, y_label, y)) in enumerate(zip(axes, panels)):
+        ax.scatter(x, y, s=8, color=DARK, alpha=0.4, linewidths=0)
+        if curves:
+            ax.plot(*curves[k], color=ACCENT)
+        ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
+        ax.locator_params(nbins=4)
+    return axes[0].figure
+
+
+def plot_fit(truth: Array, fit: Array, caption: str) -> Any:
+    scatter, cdfs, densities = new_grid(3, width=3.1, height=2.9)
+    scatter.plot(np.sort(truth), np.sort(truth), color=GREY, linewidth=1)
+    scatter.scatter(truth, fit, s=10, color=DARK, alpha=0.6, linewidths=0)
+    scatter.set(xlabel="Truth", ylabel="Fit")
+    title(scatter, caption)
+    edges = np.histogram_bin_edges(np.append(truth, fit), 20)
+    for label, values, colour in (("truth", truth, DARK), ("fit", fit, ACCENT)):
+        cdfs.ecdf(values, color=colour, label=label)
+        densities.hist(values, edges, density=True, histtype="step", color=colour)
+    cdfs.set(xlabel="Value", ylabel="Cumulative share")
+    densities.set(xlabel="Value", ylabel="Density")
+    cdfs.legend(frameon=False)
+    return scatter.figure
+
+
+def plot_screening(names: Sequence[str], mu_star: Array, sigma: Array, ax: Any = None) -> Any:
+    ax = new_axes(ax, 5.2, 4.2)
+    ax.scatter(mu_star, sigma, color=DARK)
+    for i in np.argsort(-mu_star)[:10]:
+        if mu_star[i] > 0.05 * mu_star.max():
+            ax.annotate(literal(names[i]), (mu_star[i], sigma[i]), (4, 4), textcoords="offset points", fontsize="small")
+    ax.margins(0.12)
+    ax.set(xlabel="Mean absolute effect", ylabel="Sd of the effects (nonlinearity and interaction)")
     return ax.figure

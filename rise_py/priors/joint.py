@@ -17,6 +17,7 @@ from rise_py.common.types import Array, Seed
 from rise_py.priors.cells import read_cell
 from rise_py.priors.dirichlet import Dirichlet
 from rise_py.priors.marginal import PRIOR_TRUNC, Marginal
+from rise_py.priors.salib import read_salib
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -250,7 +251,7 @@ def _by_name(priors: Any) -> Mapping[Any, Any]:
     if isinstance(priors, JointPrior):
         return priors.declarations()
     if isinstance(priors, Mapping):
-        return priors
+        return read_salib(priors) if {"names", "bounds"} <= priors.keys() else priors
     if getattr(priors, "stochastic_dependent", False):
         raise ValueError("this chaospy distribution has dependent parts; priors must be independent")
     if hasattr(priors, "cdf"):

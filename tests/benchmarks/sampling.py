@@ -113,7 +113,7 @@ def overhead():
         def logpdf(self, x):
             return 0.0
 
-    fine, coarse = (tinyDA.Posterior(Flat(), Likelihood(shift), lambda x: x) for shift in (0.0, 0.1))
+    fine, coarse = (tinyDA.BlackBoxLinkFactory(lambda x: x, Flat(), Likelihood(shift)) for shift in (0.0, 0.1))
 
     def theirs(posteriors, n):
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
@@ -121,7 +121,7 @@ def overhead():
             if len(posteriors) == 1:
                 tinyDA.chain.Chain(posteriors[0], proposal, np.zeros(9)).sample(n, progressbar=False)
             else:
-                tinyDA.chain.DAChain(*posteriors, proposal, 1, np.zeros(9)).sample(n, progressbar=False)
+                tinyDA.chain.DAChain(*posteriors, proposal, initial_parameters=np.zeros(9)).sample(n, progressbar=False)
 
     def ours(screen, n):
         options = {"tunedCov": 2.38**2 / 9, "N": n, "burnin": 0, "da_surrogate": screen}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import linalg
 
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.points import as_rows
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 MAX_ORDER = 30
 MAX_MATRIX_CELLS = 400_000_000
 _FEWEST_FOR_AUTO = 6
+_DRAWS = 500
 
 
 class pce(Surrogate):
@@ -112,7 +114,7 @@ class pce(Surrogate):
             candidates = [each for each in candidates if _keeps_to_the_data(each[1], centred)] or candidates[:1]
         best, held_out = choose_by_validation(centred, [fit.held_out for _, fit in candidates], weights)
         self._basis, fit = candidates[best]
-        self.terms, self._coefficients = self._basis.terms, fit.coefficients
+        self.terms, self._coefficients, self._root = self._basis.terms, fit.coefficients, fit.root
         self._coefficients[0] += level
         return Diagnostics(y, fit.fitted + level, held_out + level, len(self.terms), weights=weights)
 
@@ -126,12 +128,24 @@ class pce(Surrogate):
 
     def variances(self, subsets: Mask, rng: Seed) -> Variances:
         involved = (self.terms[1:] > 0).astype(float)
-        squares = self._coefficients[None, 1:] ** 2
-        return Variances(
-            squares @ (involved @ ~subsets.T == 0), squares @ (involved @ subsets.T > 0), squares.sum(axis=1)
-        )
+        counted = np.hstack([involved @ ~subsets.T == 0, involved @ subsets.T > 0, np.ones((len(involved), 1))])
+        estimate = self._coefficients[1:] ** 2 @ counted
 
-    def _describe(self) -> str:
+        def draw() -> Array:
+            generator, error = np.random.default_rng(rng), self.diagnostics.rmse
+            noise = linalg.solve_triangular(self._root, generator.standard_normal((len(self.terms), _DRAWS)))[1:].T
+            # The held-out error is that of the coefficients plus the variance of the terms left out.
+            missed = error**2 / (1 + np.mean(np.sum(noise**2, axis=1)))
+            # Noise inflates squares, so the truth is to the estimate as the estimate is to a noisier copy.
+            rows = 2 * estimate - (self._coefficients[1:] + math.sqrt(missed) * noise) ** 2 @ counted
+            # The terms left out may belong to any input that matters, alone or in interactions.
+            totals = np.sqrt(estimate[len(subsets) : -1] / (estimate[-1] + 1e-300))
+            owned = totals * generator.random((_DRAWS, len(subsets))) ** 0.5
+            return rows + missed * np.hstack([owned * generator.random(owned.shape) ** 2, owned, np.ones((_DRAWS, 1))])
+
+        return Variances(estimate, draw)
+
+    def describe(self) -> str:
         kind = f"Polynomial chaos of order {self.order}"
         if self.order == "auto":
             degree = f" up to degree {self.terms.sum(axis=1).max()}" if self.is_fitted else ""

@@ -54,7 +54,7 @@ class Surrogate(ABC):
         """The variance that each subset of the inputs, a row of `subsets`, accounts for."""
 
     @abstractmethod
-    def _describe(self) -> str: ...
+    def describe(self) -> str: ...
 
     def _sd(self, X: Array) -> Array:
         """Unless a family knows better, one figure for all points: the held-out error."""
@@ -167,9 +167,12 @@ class Surrogate(ABC):
         return first_outputs((r_squared(truth, predicted), rank_correlation(truth, predicted)), nargout)
 
     @accepts_pairs
-    def sobol(self, *, level: float = 0.9, rng: Seed = 0) -> SobolIndices:
-        """Sobol' indices over the prior, with intervals at `level`, at no cost in true evaluations."""
-        return sobol_indices(self, level, rng)
+    def sobol(self, *, groups: Any = None, level: float = 0.9, rng: Seed = 0) -> SobolIndices:
+        """Sobol' indices over the prior, with intervals at `level`, at no cost in true evaluations.
+
+        `groups`, a dict of lists of names, gives one index for each list.
+        """
+        return sobol_indices(self, groups, level, rng)
 
     @accepts_pairs
     def refine(self, f: Target, nadd: int, **options: Any) -> Self:
@@ -212,4 +215,4 @@ class Surrogate(ABC):
         return plot_slices(slices)
 
     def __repr__(self) -> str:
-        return f"{self._describe()}\n{'Not fitted' if self._fit is None else self.diagnostics}"
+        return f"{self.describe()}\n{'Not fitted' if self._fit is None else self.diagnostics}"

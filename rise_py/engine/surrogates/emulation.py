@@ -19,7 +19,7 @@ from rise_py.engine.surrogates.diagnostics import choose_by_validation
 from rise_py.engine.surrogates.gaussian.emulator import gp
 from rise_py.priors import JointPrior, as_prior
 
-_SETTINGS = {"pce": ("order", "qnorm"), "gp": ("kernel", "trend", "warp", "restarts")}
+SETTINGS = {"pce": ("order", "qnorm"), "gp": ("kernel", "trend", "warp", "restarts")}
 # For method="auto": the most points that the default design gives to a full quadratic.
 _LARGEST_AUTO_DESIGN = 1000
 # With Q2 below this and Spearman above it, a few extreme values decide the squared error, and ranks tell more.
@@ -60,14 +60,14 @@ def emulate_function(
     return best_of(fit_each(families, design)).with_warnings()
 
 
-EMULATE_OPTIONS = [*list(inspect.signature(emulate_function).parameters)[2:-1], *_SETTINGS["pce"], *_SETTINGS["gp"]]
+EMULATE_OPTIONS = [*list(inspect.signature(emulate_function).parameters)[2:-1], *SETTINGS["pce"], *SETTINGS["gp"]]
 
 
 def candidates(method: str, prior: JointPrior, settings: dict[str, Any]) -> list[Surrogate]:
     """The unfitted surrogates that `method` stands for."""
     check_choice("method", method, ["pce", "gp", "auto"])
     own: dict[str, Any] = {
-        family: {key: settings[key] for key in keys if key in settings} for family, keys in _SETTINGS.items()
+        family: {key: settings[key] for key in keys if key in settings} for family, keys in SETTINGS.items()
     }
     if method != "auto":
         for key in settings.keys() - own[method].keys():

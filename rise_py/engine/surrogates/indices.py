@@ -1,13 +1,17 @@
 """Sobol' indices: each parameter's share of a target's variance over the prior."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from rise_py.common.options import suggest
 from rise_py.common.reports import Report, warn
-from rise_py.common.types import Array, Seed
+from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.surrogates.diagnostics import is_constant
 
 if TYPE_CHECKING:
@@ -16,22 +20,33 @@ if TYPE_CHECKING:
     from rise_py.engine.surrogates.contract import Surrogate
 
 POOR_Q2 = 0.7
+_MOST_PAIRED = 10
 
 
 class Variances(NamedTuple):
-    """For subsets u of the inputs: `closed` is Var E[f | u], and `total` is E Var[f | all but u].
+    """For each subset u of the inputs: Var E[f | u], then for each: E Var[f | all but u], then the whole variance.
 
-    Each has a column for each subset. Row 0 is the estimate, and any further rows are equally likely values.
+    `draw` gives rows of equally likely values of that vector. It is called only if intervals are asked for.
     """
 
-    closed: Array
-    total: Array
-    whole: Array
+    estimate: Array
+    draw: Callable[[], Array]
+
+
+def _shares(variances: Array) -> tuple[Array, Array]:
+    with np.errstate(all="ignore"):
+        closed, total = np.split(variances[..., :-1] / variances[..., -1:], 2, axis=-1)
+    return closed, total
+
+
+def _interval(estimate: Array, draws: Array, level: float) -> Array:
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0).clip(0, 1)
+    return np.column_stack([np.minimum(low, estimate), np.maximum(high, estimate)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SobolIndices(Report):
-    """`main` is a parameter's own share of the variance, and `total` adds its interactions.
+    """`main` is a parameter's or group's own share of the variance, and `total` adds its interactions.
 
     They are shares of the emulator's `variance`. `unexplained`, 1 - Q2, is the share of the target's variance
     that the emulator misses. Each interval has a row (low, high) for each name, with probability `level`.
@@ -42,25 +57,51 @@ class SobolIndices(Report):
     total: Array
     variance: float
     unexplained: float
-    main_interval: Array | None
-    total_interval: Array | None
     level: float
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    _draw: Callable[[], Array] = field(compare=False)
+    _of_pairs: Callable[[list[tuple[int, int]]], Variances] | None = None
+
+    @cached_property
+    def _drawn(self) -> tuple[Array, Array]:
+        return _shares(self._draw())
+
+    @property
+    def main_interval(self) -> Array:
+        return _interval(self.main, self._drawn[0], self.level)
+
+    @property
+    def total_interval(self) -> Array:
+        return _interval(self.total, self._drawn[1], self.level)
+
+    @cached_property
+    def second_order(self) -> "pd.DataFrame":
+        """The share of each pair's interaction alone, largest first, among the ten names with the largest totals."""
+        import pandas as pd
+
+        if self._of_pairs is None:
+            raise ValueError("second-order indices come from an emulator; use sensitivity or sobol")
+        leading = np.sort(np.argsort(-self.total, kind="stable")[:_MOST_PAIRED]).tolist()
+        pairs = list(itertools.combinations(leading, 2))
+        subsets = [*pairs, *((i, i) for i in leading)]
+        signs = np.array([[(s == pair) - (s[0] == s[1] in pair) for pair in pairs] for s in subsets], dtype=float)
+        variances = self._of_pairs(subsets)
+        shares = (_shares(variances.estimate)[0] @ signs).clip(0, 1)
+        table = pd.DataFrame([[self.names[i], self.names[j]] for i, j in pairs], columns=["first", "second"])
+        low, high = _interval(shares, _shares(variances.draw())[0] @ signs, self.level).T
+        return table.assign(index=shares, low=low, high=high).sort_values("index", ascending=False, ignore_index=True)
 
     @property
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
         table = pd.DataFrame({"param": self.names, "main": self.main, "total": self.total})
-        if self.main_interval is not None:
-            table[["main_low", "main_high"]] = self.main_interval
-            table[["total_low", "total_high"]] = self.total_interval
+        table[["main_low", "main_high"]] = self.main_interval
+        table[["total_low", "total_high"]] = self.total_interval
         return table
 
     def _title(self) -> str:
-        return "Sobol' indices over the prior" + (
-            "" if self.main_interval is None else f", with {self.level:.0%} intervals"
-        )
+        return f"Sobol' indices over the prior, with {self.level:.0%} intervals"
 
     def _format(self, number: float) -> str:
         return f"{number:.4f}"
@@ -75,19 +116,34 @@ class SobolIndices(Report):
 
         return plot_indices(self.names, self.main, self.total, self.total_interval, self.unexplained, ax)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy that travels keeps its intervals, and not the emulator behind them."""
+        return self.__dict__ | {"_drawn": self._drawn, "_draw": None, "_of_pairs": None}
 
-def sobol_indices(surrogate: "Surrogate", level: float, rng: Seed) -> SobolIndices:
+
+def subsets_of(own: dict[str, list[int]], groups: Mapping[str, Sequence[str]] | None) -> tuple[list[str], Mask]:
+    chosen = {name: [name] for name in own} if groups is None else groups
+    subsets = np.zeros((len(chosen), sum(map(len, own.values()))), dtype=bool)
+    for subset, (label, members) in zip(subsets, chosen.items()):
+        for name in [members] if isinstance(members, str) else members:
+            if name not in own:
+                raise ValueError(f"group {label!r}: {name!r} is not a parameter or a whole block; {suggest(name, own)}")
+            subset[own[name]] = True
+    return list(chosen), subsets
+
+
+def sobol_indices(
+    surrogate: "Surrogate", groups: Mapping[str, Sequence[str]] | None, level: float, rng: Seed
+) -> SobolIndices:
     if not 0 < level < 1:
         raise ValueError(f"level is a probability, such as 0.9; got {level!r}")
-    design, diagnostics, groups = surrogate.design, surrogate.diagnostics, surrogate.priors.groups
-    subsets = np.zeros((len(groups), len(design.names)), dtype=bool)
-    for subset, columns in zip(subsets, groups.values()):
-        subset[columns] = True
-    closed, total, whole = surrogate.variances(subsets, rng)
+    design, diagnostics = surrogate.design, surrogate.diagnostics
+    names, subsets = subsets_of(surrogate.priors.groups, groups)
+    estimate, draw = surrogate.variances(subsets, rng)
 
     cautions = []
-    if is_constant(diagnostics.y) or not whole[0] > 0:
-        whole = whole * np.nan
+    if is_constant(diagnostics.y) or not estimate[-1] > 0:
+        estimate = estimate * np.nan
         cautions.append(f"The indices are undefined: {diagnostics.note or 'the emulator is flat'}.")
     elif diagnostics.note:
         cautions.append(f"The fit is unchecked, as Q2 is undefined: {diagnostics.note}.")
@@ -102,23 +158,12 @@ def sobol_indices(surrogate: "Surrogate", level: float, rng: Seed) -> SobolIndic
             f"{design.failures.share:.0%} of the evaluations failed. The indices are over the whole prior, "
             "with the emulator extrapolated to where the target fails."
         )
-    totals = np.clip(total / whole[:, None], 0, 1)
-    mains = np.clip(closed / whole[:, None], 0, totals)
+
+    def of_pairs(pairs: list[tuple[int, int]]) -> Variances:
+        return surrogate.variances(np.array([subsets[i] | subsets[j] for i, j in pairs]), rng)
+
+    closed, total = _shares(estimate)
+    total, unexplained = total.clip(0, 1), min(max(1 - diagnostics.Q2, 0.0), 1.0)
     return SobolIndices(
-        list(groups),
-        mains[0],
-        totals[0],
-        float(whole[0]),
-        min(max(1 - diagnostics.Q2, 0.0), 1.0),
-        _interval(mains, level),
-        _interval(totals, level),
-        level,
-        tuple(cautions),
+        names, closed.clip(0, total), total, float(estimate[-1]), unexplained, level, tuple(cautions), draw, of_pairs
     )
-
-
-def _interval(shares: Array, level: float) -> Array | None:
-    if len(shares) == 1:
-        return None
-    low, high = np.quantile(shares[1:], [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return np.column_stack([np.minimum(low, shares[0]), np.maximum(high, shares[0])])

@@ -15,13 +15,13 @@ _POINTS = 2048  # in each replicate
 
 def pick_freeze(
     mean: Callable[[Array], Array],
-    draws: Callable[[Array], Array],
+    paths: Callable[[], Callable[[Array], Array]],
     inputs: Inputs,
     subsets: Mask,
     rng: np.random.Generator,
 ) -> Variances:
-    """The estimate comes from `mean`. The other rows add what each column of `draws` changes, and the error of
-    the integration. Both functions take coordinates.
+    """The estimate comes from `mean`. Draws add what each column of `paths()` changes, and the error of the
+    integration. Both functions take coordinates.
     """
     d = subsets.shape[1]
     pairs = [
@@ -33,11 +33,14 @@ def pick_freeze(
     ]
     replicates = np.array([_moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
     estimate = replicates.mean(axis=0)
-    changes = _moments(draws, pairs[0][0], pairs[0][1], subsets) - replicates[0]
-    noise = rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
-    # Draws are rougher than the mean, and the truth may be or not: so a change counts in either direction.
-    rows = np.vstack([estimate, estimate + changes + noise, estimate - changes - noise])
-    return Variances(rows[:, : len(subsets)], rows[:, len(subsets) : -1], rows[:, -1])
+
+    def draw() -> Array:
+        changes = _moments(paths(), pairs[0][0], pairs[0][1], subsets) - replicates[0]
+        changes += rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
+        # Paths are rougher than the mean, and the truth may be or not: so a change counts in either direction.
+        return np.vstack([estimate + changes, estimate - changes])
+
+    return Variances(estimate, draw)
 
 
 def _moments(function: Callable[[Array], Array], A: Array, B: Array, subsets: Mask) -> Array:

@@ -1,7 +1,7 @@
 """The Gaussian-process surrogate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -120,19 +120,21 @@ class gp(Surrogate):
     def variances(self, subsets: Mask, rng: Seed) -> Variances:
         process, generator = self._process, np.random.default_rng(rng)
         if self._is_flat:
-            return Variances(np.zeros((1, len(subsets))), np.zeros((1, len(subsets))), np.zeros(1))
-        paths = process.paths(self.inputs(self.priors.sample(400, generator)), _PATHS, generator)
+            return Variances(np.zeros(2 * len(subsets) + 1), lambda: np.zeros((1, 2 * len(subsets) + 1)))
+        warp = self._warp
 
-        def mean(T: Array) -> Array:
-            return self._warp.inverse(process.mean(T))
+        def paths() -> Callable[[Array], Array]:
+            drawn = process.paths(self.inputs(self.priors.sample(400, generator)), _PATHS, generator)
 
-        def draws(T: Array) -> Array:
-            centre = process.mean(T)[:, None]
-            return self._warp.inverse(centre) + self._widening * self._warp.stretch(centre) * (paths(T) - centre)
+            def on_own_scale(T: Array) -> Array:
+                centre = process.mean(T)[:, None]
+                return warp.inverse(centre) + self._widening * warp.stretch(centre) * (drawn(T) - centre)
 
-        return pick_freeze(mean, draws, self.inputs, subsets, generator)
+            return on_own_scale
 
-    def _describe(self) -> str:
+        return pick_freeze(lambda T: warp.inverse(process.mean(T)), paths, self.inputs, subsets, generator)
+
+    def describe(self) -> str:
         warped = ", warped output" if self.is_fitted and self._warp.bend > 0.1 else ""
         return (
             f"Gaussian process ({self.kernel} kernel, {self.settings['trend']} trend{warped}) "

@@ -1,0 +1,192 @@
+"""One design, seen three ways: Sobol' indices, HDMR and Monte Carlo filtering."""
+
+import inspect
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rise_py.common.options import check_option_names
+from rise_py.common.reports import Report, RiseWarning
+from rise_py.common.types import Array
+from rise_py.engine.evaluation import Design, Failures, Target
+from rise_py.engine.optimization import Estimation
+from rise_py.engine.sensitivity.components import hdmr
+from rise_py.engine.sensitivity.filtering import mcf
+from rise_py.engine.sensitivity.identification import Identification, Moments, identify
+from rise_py.engine.surrogates import EMULATE_OPTIONS, SobolIndices, Surrogate, emulate_function, pce
+from rise_py.engine.surrogates.emulation import SETTINGS, best_of, candidates, fit_each
+from rise_py.engine.surrogates.indices import subsets_of
+from rise_py.priors import JointPrior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# With more numbers than this in the design, the second emulator takes the first one's family without a contest.
+_LARGE_DESIGN = 10_000
+
+
+class Posterior(NamedTuple):
+    """What is known when the target is a model's log posterior or, without `has_prior`, its log likelihood."""
+
+    has_prior: bool
+    priors: JointPrior
+    moments: Moments | None
+    estimation: Estimation | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Report):
+    """`sobol` comes from `surrogate`, the emulator that validated best; `pce` is there whichever that was."""
+
+    surrogate: Surrogate
+    pce: Surrogate
+    sobol: SobolIndices
+    hdmr: hdmr
+    mcf: mcf
+    groups: SobolIndices | None
+    identification: Identification | None
+
+    @property
+    def design(self) -> Design:
+        return self.surrogate.design
+
+    @property
+    def failures(self) -> Failures:
+        return self.design.failures
+
+    @property
+    def method(self) -> str:
+        """The emulator that the indices come from."""
+        return self.surrogate.describe()
+
+    @property
+    def unexplained(self) -> float:
+        return self.sobol.unexplained
+
+    @property
+    def second_order(self) -> "pd.DataFrame":
+        return self.sobol.second_order
+
+    def _by_group(self, values: Array, combine: Callable[[Array], Any]) -> Array:
+        return np.array([combine(values[columns]) for columns in self.design.priors.groups.values()])
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        sobol = self.sobol
+        table = pd.DataFrame({"param": sobol.names, "sobol_main": sobol.main, "sobol_total": sobol.total})
+        table["hdmr_first"] = self._by_group(self.hdmr.first_order, np.sum)
+        table["mcf_ks"], table["mcf_pval"] = (
+            self._by_group(self.mcf.ks, np.max),
+            self._by_group(self.mcf.pvalues, np.min),
+        )
+        table[["main_low", "main_high"]], table[["total_low", "total_high"]] = sobol.main_interval, sobol.total_interval
+        if (found := self.identification) is not None:
+            table = table.assign(likelihood_total=found.likelihood.total, identification=found.verdicts)
+        return table
+
+    def _title(self) -> str:
+        return f"Sensitivity from {len(self.design)} evaluations, with {self.sobol.level:.0%} intervals"
+
+    def _format(self, number: float) -> str:
+        return f"{number:.3f}"
+
+    def _notes(self) -> list[str]:
+        notes = [f"The indices come from: {self.method}.", *self.sobol._notes()]
+        if self.failures:
+            notes.append(f"{self.failures}. Filtering compares the draws that did not fail.")
+        return notes + (self.identification._notes() if self.identification else [])
+
+    def plot(self) -> Any:
+        """The three views side by side. Returns the matplotlib figure."""
+        from rise_py.plots.sensitivity import plot_views
+
+        table, sobol = self.table, self.sobol
+        first, ks, p_values = (table[column].to_numpy() for column in ("hdmr_first", "mcf_ks", "mcf_pval"))
+        caption = f"Sobol' indices ({self.unexplained:.1%} unexplained)"
+        return plot_views(
+            sobol.names, sobol.main, sobol.total, sobol.total_interval, first, ks, p_values < 0.05, caption
+        )
+
+
+def analyse(
+    target: Target,
+    priors: Any,
+    posterior: Posterior | None = None,
+    *,
+    top: float = 0.1,
+    behaviour: Callable[[Array, float], bool] | None = None,
+    groups: Any = None,
+    level: float = 0.9,
+    **options: Any,
+) -> Sensitivity:
+    """Evaluate one design, or reuse `design`, and analyse it. `options` are those of `emulate_function`.
+
+    Filtering sets the `top` share of values against the rest, or the draws for which `behaviour(x, y)` holds.
+    """
+    check_option_names("sensitivity", options, [*EMULATE_OPTIONS, "top", "behaviour", "groups", "level", "target"])
+    if not (0 < top < 1 and 0 < level < 1):
+        raise ValueError(f"top and level are shares between 0 and 1; got {top!r} and {level!r}")
+    if behaviour is not None:
+        try:
+            inspect.signature(behaviour).bind(0, 0)
+        except TypeError:
+            raise TypeError(
+                "behaviour must be a function of a draw and its value, such as lambda x, y: y > 0"
+            ) from None
+    if groups is not None:
+        subsets_of(JointPrior(priors).groups, groups)
+    method = options.pop("method", "auto")
+    surrogate = emulate_function(target, priors, method=method, **options)
+    design = surrogate.design
+    settings = {key: options[key] for keys in SETTINGS.values() for key in keys if key in options}
+    chaos = {key: settings[key] for key in SETTINGS["pce"] if key in settings}
+
+    X, y = design.X[design.valid], design.y[design.valid]
+    if behaviour is None:
+        behaves = y >= np.sort(y)[-math.ceil(top * len(y))]
+    else:
+        behaves = np.array([bool(behaviour(x.copy(), value)) for x, value in zip(X, y.tolist())])
+    indices = surrogate.sobol(level=level)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RiseWarning)  # the same cautions again; each result keeps its own notes
+        grouped = None if groups is None else surrogate.sobol(groups=groups, level=level)
+        found = None if posterior is None else _identification(surrogate, indices, posterior, method, settings)
+    return Sensitivity(
+        surrogate,
+        surrogate if isinstance(surrogate, pce) else _any_chaos(design, chaos),
+        indices,
+        hdmr(design, share=1),
+        mcf(behaves, X, priors=design.priors),
+        grouped,
+        found,
+    )
+
+
+def _any_chaos(design: Design, settings: dict[str, Any]) -> Surrogate:
+    """The expansion that was asked for or, with too few points for it, a sparse one."""
+    try:
+        return pce(priors=design.priors, **settings).fit_quietly(design)
+    except ValueError:
+        return pce(priors=design.priors, order="auto").fit_quietly(design)
+
+
+def _identification(
+    surrogate: Surrogate, indices: SobolIndices, posterior: Posterior, method: str, settings: dict[str, Any]
+) -> Identification:
+    """The log prior is known at every point, so one design gives both the posterior and the likelihood."""
+    design = surrogate.design
+    log_prior = posterior.priors.logpdf(design.X)
+    other_values = design.y - log_prior if posterior.has_prior else design.y + log_prior
+    is_large = design.X.size > _LARGE_DESIGN
+    families = [surrogate.over(design.priors)] if is_large else candidates(method, design.priors, settings)
+    fits = fit_each(families, replace(design, y=other_values))
+    other_indices = best_of(fits).sobol(level=indices.level)
+    if posterior.has_prior:
+        return identify(fits, (indices, other_indices), design.y, posterior.moments, posterior.estimation)
+    return identify([surrogate], (other_indices, indices), other_values, posterior.moments, posterior.estimation)

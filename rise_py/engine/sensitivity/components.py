@@ -1,0 +1,244 @@
+"""High-dimensional model representation: f = f0 + sum f_i + sum f_ij, by penalised regression.
+
+It shares no code with the chaos expansions, so it is a check on them.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, stats
+
+from rise_py.common.options import accepts_pairs, check_choice, suggest, whole_number
+from rise_py.common.points import as_numbers, as_rows
+from rise_py.common.reports import Report, warn
+from rise_py.common.types import Array, Indices, Seed
+from rise_py.engine.evaluation import Design, evaluate
+from rise_py.engine.surrogates.designs import doe
+from rise_py.engine.surrogates.diagnostics import is_constant, r_squared
+from rise_py.priors import as_prior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# By the number of inputs in a component: its highest degree in each, and how many leading inputs take part.
+_DEGREES = {1: 10, 2: 5, 3: 2}
+_LEADING = {1: 10**9, 2: 9, 3: 6}
+_FEWEST_POINTS = 12
+
+
+class Metamodel(NamedTuple):
+    """The fit `h`, the truth `ff`, and each component by RISE's name: f_1, f_1_2, ..."""
+
+    h: Array
+    ff: Array
+    components: dict[str, Array]
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in self.components:
+            raise AttributeError(f"there is no component {name}")
+        return self.components[name]
+
+
+class hdmr(Report):
+    """`data` is (f, theta), with a row of theta for each value; (function, bounds, N); or an evaluated `Design`.
+
+    `bounds` has a row (low, high) for each parameter, or `priors` give the inputs' distribution. Components
+    have up to `expansion_order` inputs and degree `pol_order` in each; by default the data decide. With
+    `optimal` the polynomials are orthonormal on the sample; by default only where it is plainly not uniform. The
+    first `share` of the rows are fitted, and the rest test the fit.
+    """
+
+    @accepts_pairs
+    def __init__(
+        self,
+        data: Any,
+        names: Sequence[str] | None = None,
+        bounds: Any = None,
+        expansion_order: int = 2,
+        pol_order: int | None = None,
+        optimal: bool | None = None,
+        share: float = 0.75,
+        *,
+        priors: Any = None,
+        rng: Seed = None,
+    ) -> None:
+        self.expansion_order = whole_number("expansion_order", expansion_order, 1)
+        if self.expansion_order not in _DEGREES or not 0 < share <= 1:
+            raise ValueError("expansion_order must be 1, 2 or 3, and share above 0 and at most 1")
+        self.pol_order = None if pol_order is None else whole_number("pol_order", pol_order, 1)
+        self.design = design = _as_design(data, names, bounds, priors, rng)
+        self.names = design.names
+        self._X, self._y = design.X[design.valid], design.y[design.valid]
+        self._split = math.ceil(share * len(self._y))
+        if self._split < _FEWEST_POINTS:
+            raise ValueError(f"hdmr needs at least {_FEWEST_POINTS} points to fit; it has {self._split}")
+        self._set_polynomials(optimal)
+        self._fit()
+
+    def estimate(self) -> "hdmr":
+        """RISE fits here; this object is fitted already."""
+        return self
+
+    def _legendre(self, X: Array) -> Array:
+        """Axes (input, point, degree), orthonormal under the prior."""
+        degree = self.pol_order or min(_DEGREES[1], self._split // 4)
+        uniform = self.design.priors.cdf(X).reshape(len(X), -1)
+        return np.polynomial.legendre.legvander(2 * uniform.T - 1, degree) * np.sqrt(2 * np.arange(degree + 1) + 1)
+
+    def _set_polynomials(self, optimal: bool | None) -> None:
+        table = self._legendre(self._X[: self._split])
+        self._free = np.flatnonzero(np.ptp(self._X, axis=0) > 0)
+        self._rotations = np.tile(np.eye(table.shape[2]), (len(table), 1, 1))
+        for j in self._free:
+            uneven = stats.kstest(table[j, :, 1], "uniform", (-(3**0.5), 12**0.5)).pvalue < 1e-4
+            if optimal or (optimal is None and uneven and not self.design.failures and not self.design.adaptive):
+                self._rotations[j] = np.linalg.pinv(np.linalg.qr(table[j] / math.sqrt(self._split), mode="r"), 1e-8)
+
+    def _columns(self, X: Array, terms: list[tuple[tuple[int, ...], tuple[int, ...]]]) -> Array:
+        table = self._legendre(X) @ self._rotations
+        return np.array([table[list(inputs), :, list(degrees)].prod(axis=0) for inputs, degrees in terms]).T
+
+    def _fit(self) -> None:
+        X, y = self._X[: self._split], self._y[: self._split]
+        top, ranked = self._rotations.shape[1] - 1, self._free.tolist()
+        self._terms: list[tuple[tuple[int, ...], tuple[int, ...]]] = []
+        # Each level is fitted together with those below it, on the inputs that those found to matter most.
+        for level in range(1, self.expansion_order + 1):
+            degrees = list(
+                itertools.product(range(1, min(top, _DEGREES[level] if level > 1 else top) + 1), repeat=level)
+            )
+            groups = itertools.combinations(sorted(ranked[: _LEADING[level]]), level)
+            self._terms += itertools.product(groups, degrees)
+            self.components = list(dict.fromkeys(inputs for inputs, _ in self._terms))
+            place = {inputs: k for k, inputs in enumerate(self.components)}
+            self._owners = np.array([place[inputs] for inputs, _ in self._terms])
+            kinds = np.unique([100 * len(degrees) + max(degrees) for _, degrees in self._terms], return_inverse=True)[1]
+            self.f0, self.coefficients, noise = _regress(self._columns(X, self._terms), y, self._owners, kinds)
+            self._variances = np.bincount(self._owners, self.coefficients**2)
+            ranked.sort(key=lambda j: -self._variances[place[(j,)]])
+        self.D = math.nan if is_constant(y) else float(self._variances.sum() + noise)
+
+    @property
+    def first_order(self) -> Array:
+        """Each parameter's own share of the variance."""
+        shares = np.zeros(len(self.names)) * self.D
+        shares[self._free] = self._variances[: len(self._free)] / self.D
+        return shares
+
+    @property
+    def aggregate(self) -> "pd.DataFrame":
+        """For each component: its `level`, its inputs' `indexes` from 0, their names, and its `sensitivity`."""
+        import pandas as pd
+
+        rows = [
+            (len(inputs), inputs, " x ".join(self.names[j] for j in inputs), variance / self.D)
+            for inputs, variance in zip(self.components, self._variances)
+        ]
+        return pd.DataFrame(rows, columns=["level", "indexes", "names", "sensitivity"])
+
+    def _rows(self, sample: str) -> slice:
+        check_choice("sample", sample, ["insample", "outofsample"])
+        if sample == "outofsample" and self._split == len(self._y):
+            raise ValueError("all rows were fitted; set share below 1 to keep some for testing")
+        return slice(self._split) if sample == "insample" else slice(self._split, None)
+
+    def _parts(self, X: Array) -> Array:
+        weighted = self._columns(X, self._terms) * self.coefficients
+        return np.add.reduceat(weighted, np.flatnonzero(np.diff(self._owners, prepend=-1)), axis=1)
+
+    def metamodel(self, sample: str = "insample") -> Metamodel:
+        rows = self._rows(sample)
+        parts = self._parts(self._X[rows])
+        labels = ("f_" + "_".join(str(j + 1) for j in inputs) for inputs in self.components)
+        return Metamodel(self.f0 + parts.sum(axis=1), self._y[rows], dict(zip(labels, parts.T)))
+
+    def plot_fit(self, sample: str = "insample") -> Any:
+        """The fit against the truth, and their cdfs and densities."""
+        from rise_py.plots.sensitivity import plot_fit
+
+        h, ff, _ = self.metamodel(sample)
+        return plot_fit(ff, h, f"{sample}: R2 {r_squared(ff, h):.3f}")
+
+    def first_order_effect(self, sample: str = "insample", which: int | str | None = None) -> Any:
+        """The data and the component of one parameter, by name or index from 0, or of all."""
+        from rise_py.plots.sensitivity import plot_scatters
+
+        free = {self.names[j]: k for k, j in enumerate(self._free)}
+        name = self.names[which] if isinstance(which, int) else which
+        if name is not None and name not in free:
+            raise ValueError(f"{name!r} has no component; {suggest(name, free)}")
+        X, y = self._X[self._rows(sample)], self._y[self._rows(sample)]
+        parts, panels, curves = self._parts(X), [], []
+        for label in free if name is None else [name]:
+            x = X[:, self.names.index(label)]
+            panels.append((label, x, "f - f0", y - self.f0))
+            curves.append((np.sort(x), parts[np.argsort(x), free[label]]))
+        return plot_scatters(panels, curves)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        table = self.aggregate.drop(columns="indexes")
+        return table[(table["level"] == 1) | (table["sensitivity"] >= 0.001)]
+
+    def _title(self) -> str:
+        return (
+            f"HDMR of order {self.expansion_order} on {self._split} points: mean {self.f0:.6g}, variance {self.D:.6g}"
+        )
+
+    def _format(self, number: float) -> str:
+        return f"{number:.4f}"
+
+
+def _regress(columns: Array, y: Array, owners: Indices, kinds: Indices) -> tuple[float, Array, float]:
+    """Ridge regression in which a coefficient's prior variance is its component's size times its degree's.
+
+    Those sizes and the noise maximise the evidence (MacKay 1992). Returns the mean, the coefficients and the noise.
+    """
+    means, scale = columns.mean(axis=0), y.std() or 1.0
+    centred, z = columns - means, (y - y.mean()) / scale
+    gram, moments = centred.T @ centred, z @ centred
+    variances, noise = 0.3 / (1 + owners.max()) * 0.5 ** (kinds - kinds[np.searchsorted(owners, owners)]), 0.3
+    coefficients = np.zeros(len(variances))
+    for _ in range(20):
+        # Terms whose prior is far below the noise change nothing, and would dominate the work.
+        live = np.flatnonzero(variances * len(y) > 1e-4 * noise)
+        coefficients[:], certainty = 0.0, np.zeros(len(variances))
+        if not len(live):
+            break
+        ridge = noise / variances[live]
+        root = linalg.lapack.dtrtri(linalg.cholesky(gram[np.ix_(live, live)] + np.diag(ridge)))[0]
+        coefficients[live] = root @ (moments[live] @ root)
+        certainty[live] = 1 - ridge * np.einsum("ij,ij->i", root, root)
+        for groups in (owners, kinds):
+            growth = np.bincount(groups, coefficients**2 / variances) / (np.bincount(groups, certainty) + 1e-12)
+            variances = np.clip(variances * np.clip(growth, 0.01, 100)[groups] ** 0.7, 1e-30, 10)
+        noise = max(np.sum((z - centred @ coefficients) ** 2) / max(len(y) - 1 - certainty.sum(), 1), 1e-8)
+    return float(y.mean() - scale * means @ coefficients), scale * coefficients, float(scale**2 * noise)
+
+
+def _as_design(data: Any, names: Sequence[str] | None, bounds: Any, priors: Any, rng: Seed) -> Design:
+    if isinstance(data, Design):
+        return data
+    if not isinstance(data, Sequence) or len(data) != 2 + callable(data[0]):
+        raise TypeError("hdmr takes (f, theta), (function, bounds, N) or a Design")
+    bounds = data[1] if callable(data[0]) else bounds
+    if not callable(data[0]):
+        points = as_numbers(data[1], "theta").reshape(len(data[1]), -1)
+        if len(points) != np.size(data[0]) and points.shape[1] == np.size(data[0]):
+            raise ValueError("theta is the wrong way round: here a row is a point, unlike in RISE; transpose it")
+        if bounds is None and priors is None:
+            bounds = np.column_stack([points.min(axis=0), points.max(axis=0)])
+    if bounds is not None and np.shape(bounds)[1:] != (2,):
+        raise ValueError(f"bounds needs a row (low, high) for each parameter; got shape {np.shape(bounds)}")
+    lb, ub = (None, None) if bounds is None else np.transpose(bounds)
+    prior = as_prior(lb, ub, priors, names)
+    if callable(data[0]):
+        design = evaluate(data[0], doe(n=data[2], priors=prior, scheme="sobol", rng=rng), prior)
+    else:
+        design = Design.from_values(as_rows(data[1], prior.names), data[0], prior)
+    if design.failures:
+        warn(f"{design.failures}. They are left out of the fit")
+    return design

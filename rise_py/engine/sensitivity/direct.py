@@ -1,0 +1,122 @@
+"""Checks that run the true target and no emulator, through SALib."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rise_py.common.options import accepts_pairs, whole_number
+from rise_py.common.reports import Report, warn
+from rise_py.common.types import Array, Seed
+from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate
+from rise_py.engine.surrogates import SobolIndices
+from rise_py.priors import JointPrior, as_prior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEVELS = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Screening(Report):
+    """Morris's elementary effects, for a step across each prior's probabilities.
+
+    `mu_star` is their mean size, within `mu_star_error` 19 times in 20. A large `sigma` marks nonlinearity.
+    """
+
+    names: list[str]
+    mu_star: Array
+    mu_star_error: Array
+    sigma: Array
+    design: Design
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(
+            {"param": self.names, **{key: getattr(self, key) for key in ("mu_star", "mu_star_error", "sigma")}}
+        )
+
+    def _title(self) -> str:
+        return f"Morris screening from {len(self.design)} evaluations"
+
+    def _format(self, number: float) -> str:
+        return f"{number:.4g}"
+
+    def plot(self, ax: Any = None) -> Any:
+        from rise_py.plots.sensitivity import plot_screening
+
+        return plot_screening(self.names, self.mu_star, self.sigma, ax)
+
+
+def _problem(priors: JointPrior) -> dict[str, Any]:
+    """The unit cube, which the prior's inverse cdf maps to parameters."""
+    problem = {"num_vars": len(priors), "names": list(priors.names), "bounds": [[0.0, 1.0]] * len(priors)}
+    labels = [key for key, columns in priors.groups.items() for _ in columns]
+    return problem | ({"groups": labels} if len(priors.groups) < len(priors) else {})
+
+
+def _run(target: Target, priors: JointPrior, U: Array, size: int, penalty: Any, progress: bool) -> tuple[Design, Any]:
+    """The design, and which rows to analyse: those of the sets of `size` in which nothing failed."""
+    design = evaluate(target, priors.ppf(U).reshape(U.shape), priors, penalty=penalty, progress=progress)
+    whole = design.valid.reshape(-1, size).all(axis=1)
+    if whole.sum() < 2:
+        raise DesignError(f"too few sets of points are free of failures: {design.failures}", design)
+    if design.failures:
+        warn(f"{design.failures}. The result rests on the {whole.mean():.0%} of point sets in which none failed")
+    return design, whole.repeat(size)
+
+
+@accepts_pairs
+def morris(
+    target: Target,
+    priors: Any,
+    *,
+    trajectories: int = 20,
+    penalty: Any = PENALTIES,
+    progress: bool = True,
+    rng: Seed = None,
+) -> Screening:
+    """Morris's screening, from `trajectories` * (d + 1) evaluations."""
+    from SALib.analyze import morris as analysis
+    from SALib.sample import morris as sampling
+
+    prior, seed = as_prior(None, None, priors), int(np.random.default_rng(rng).integers(1, 2**31))
+    problem = _problem(prior)
+    U = sampling.sample(problem, whole_number("trajectories", trajectories, 2), _LEVELS, seed=seed)
+    # The middle of each slice of probability, since its ends may be infinite.
+    design, rows = _run(target, prior, (U * (_LEVELS - 1) + 0.5) / _LEVELS, len(prior.groups) + 1, penalty, progress)
+    found = analysis.analyze(problem, U[rows], design.y[rows], num_levels=_LEVELS, seed=seed)
+    columns = (np.asarray(found[key], dtype=float) for key in ("mu_star", "mu_star_conf", "sigma"))
+    return Screening(list(prior.groups), next(columns), next(columns), next(columns), design)
+
+
+@accepts_pairs
+def saltelli(
+    target: Target,
+    priors: Any,
+    *,
+    nbase: int = 1024,
+    level: float = 0.9,
+    penalty: Any = PENALTIES,
+    progress: bool = True,
+    rng: Seed = None,
+) -> SobolIndices:
+    """Sobol' indices from `nbase` * (d + 2) evaluations. `nbase` is rounded up to a power of two."""
+    from SALib.analyze import sobol as analysis
+    from SALib.sample import sobol as sampling
+
+    prior, seed = as_prior(None, None, priors), int(np.random.default_rng(rng).integers(1, 2**31))
+    problem, count = _problem(prior), 1 << (whole_number("nbase", nbase, 2) - 1).bit_length()
+    U = sampling.sample(problem, count, calc_second_order=False, seed=seed)
+    design, rows = _run(target, prior, U, len(prior.groups) + 2, penalty, progress)
+    found = analysis.analyze(problem, design.y[rows], False, keep_resamples=True, seed=seed)
+    resampled = np.column_stack([found["S1_conf_all"], found["ST_conf_all"], np.ones(len(found["ST_conf_all"]))])
+    note = f"From {len(design):,} true evaluations" + (
+        ", over the part of the prior that works." if design.failures else "."
+    )
+    main, total, variance = found["S1"].clip(0, 1), found["ST"].clip(0, 1), float(design.y[rows].var())
+    return SobolIndices(list(prior.groups), main, total, variance, math.nan, level, (note,), resampled.copy)

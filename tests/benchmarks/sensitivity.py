@@ -1,0 +1,103 @@
+"""The accuracy of `sensitivity`, against SALib and OpenTURNS: python tests/benchmarks/sensitivity.py SAMPLES
+
+An error is the largest over the total indices, as a median over 8 seeds. The truth is from 2^19 (d + 2) points.
+"""
+
+import harness  # isort: skip
+
+import functools
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import openturns as ot
+from peers import openturns_sparse
+from SALib.analyze import sobol as salib_analysis
+from SALib.sample import sobol as salib_design
+from scipy.stats import qmc
+from support import ISHIGAMI_MAIN, TARGETS, unit_box
+
+from rise_py import Model, rise, saltelli, sensitivity
+from rise_py.engine.surrogates import doe
+
+SEEDS = range(1, 9)
+SIZES = (15, 20, 30, 40, 50, 60, 80, 100, 150, 200, 300, 400, 600)
+FS2000_TOTALS = [0.01, 0.70, 0, 0, 0, 0.52, 0.06, 0, 0]  # from 720,000 evaluations
+
+
+def truth(function, d):
+    A, B = np.hsplit(qmc.Sobol(2 * d, rng=0).random(2**19), 2)
+    at_A, at_B = function(A), function(B)
+    changes = np.array([function(np.where(np.arange(d) == j, B, A)) - at_A for j in range(d)])
+    return changes @ (at_B - at_B.mean()) / len(A) / at_A.var(), np.mean(changes**2, axis=1) / 2 / at_A.var()
+
+
+@functools.cache
+def ours(name, n, seed):
+    function, d = TARGETS[name]
+    return sensitivity(Model(function, [(None, 0, 1)] * d), target=function, nsamples=n, rng=seed)
+
+
+def one_function(name, degree):
+    function, d = TARGETS[name]
+    main, total = truth(function, d)
+    problem = {"num_vars": d, "names": list(map(str, range(d))), "bounds": [[0, 1]] * d}
+
+    def salib(n, seed):
+        U = salib_design.sample(problem, n // (d + 2), calc_second_order=False, seed=seed)
+        return salib_analysis.analyze(problem, function(U), False, num_resamples=2, seed=seed)["ST"]
+
+    def openturns(n, seed):
+        X = doe(*unit_box(d), n, rng=seed)
+        indices = ot.FunctionalChaosSobolIndices(openturns_sparse(X, function(X), degree))
+        return np.array([indices.getSobolTotalIndex(j) for j in range(d)])
+
+    def needed(estimate, sizes):
+        errors = (np.median([np.abs(estimate(n, seed) - total).max() for seed in SEEDS]) for n in sizes)
+        return next((n for n, error in zip(sizes, errors) if error <= 0.01), np.inf)
+
+    n = needed(lambda n, seed: ours(name, n, seed).sobol.total, SIZES)
+    by_salib, by_openturns = needed(salib, (d + 2) * 2 ** np.arange(4, 16)), needed(openturns, SIZES)
+    figures = f"{n}; SALib {by_salib} ({by_salib / n:.0f}x); OpenTURNS {by_openturns}"
+    harness.report(f"{name}, evaluations to error 0.01", figures, n <= min(by_salib / 20, by_openturns))
+
+    covered = []
+    for indices in (ours(name, size, seed).sobol for size in (50, 100, 200) for seed in SEEDS):
+        for exact, (low, high) in ((main, indices.main_interval.T), (total, indices.total_interval.T)):
+            # The allowance is for the truth's own error; indices near 0 are left out, as they are easy.
+            covered += list(((low - 3e-6 <= exact) & (exact <= high + 3e-6))[total > 0.005])
+    share = np.mean(covered)
+    harness.report(f"{name}, 90% intervals at 50, 100 and 200 points", f"cover {share:.0%}", 0.8 <= share <= 0.99)
+
+
+def load(name):
+    folder = Path(sys.argv[1]) / "estimate" / name
+    return rise(folder / "model.mod", data=folder / "data.csv")
+
+
+def smets_wouters():
+    m = load("sw2007")
+    names, reference = np.array(m.names), saltelli(m, nbase=16384, rng=0, progress=False)
+    leaders = names[np.argsort(-reference.total)]
+    print(
+        "     Saltelli:", reference.table.sort_values("total", ascending=False).head(9).round(2).to_string(), sep="\n"
+    )
+    tops = [names[np.argsort(-sensitivity(m, rng=seed, progress=False).sobol.total)[:5]] for seed in SEEDS]
+    shared = [len(set(top) & set(leaders[:5])) for top in tops]
+    harness.report(
+        "Smets-Wouters, of Saltelli's top five", f"ours hold {shared}; e.g. {tops[0]}", np.median(shared) == 5
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    ot.Log.Show(ot.Log.NONE)
+    fs2000 = load("fs2000")
+    error = np.median([np.abs(sensitivity(fs2000, rng=seed).sobol.total - FS2000_TOTALS).max() for seed in SEEDS])
+    harness.report("fs2000, 165 evaluations", f"error {error:.3f}", error <= 0.03)
+    error = np.median([np.abs(ours("ishigami", 300, seed).table["hdmr_first"] - ISHIGAMI_MAIN).max() for seed in SEEDS])
+    harness.report("hdmr_first, Ishigami, 300 points", f"error {error:.1e}", error <= 0.013)
+    for case in (("ishigami", 14), ("borehole", 5), ("wing", 4), ("sobol_g", 5)):
+        one_function(*case)
+    smets_wouters()
