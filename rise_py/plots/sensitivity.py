@@ -75,15 +75,17 @@ def plot_cdfs(samples: Mapping[str, tuple[Array, Array, float]]) -> Any:
 
 
 def plot_correlations(names: Sequence[str], correlations: Array, caption: str, ax: Any = None) -> Any:
-    """The lower triangle; NaN cells stay blank."""
+    """The lower triangle; NaN cells are grey."""
     side = 2.6 + 0.25 * len(names)
     ax = new_axes(ax, side + 0.8, side)
-    lower = np.where(np.tri(len(names), k=-1, dtype=bool), correlations, np.nan)
+    below = np.tri(len(names), k=-1, dtype=bool)
+    lower = np.where(below, correlations, np.nan)
+    ax.imshow(np.where(below, 0.1, np.nan), cmap="Greys", vmin=0, vmax=1)
     ax.figure.colorbar(ax.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1), ax=ax, shrink=0.7, label="Correlation")
     labels = [literal(name) for name in names]
     ax.set_xticks(range(len(names)), labels, rotation=90)
     ax.set_yticks(range(len(names)), labels)
-    title(ax, caption)
+    title(ax, f"{caption}; grey: not significant")
     return ax.figure
 
 

@@ -106,7 +106,7 @@ def overhead():
         def __init__(self, shift):
             self.shift = shift
 
-        def loglike(self, x):
+        def logpdf(self, x):
             return -0.5 * (x - self.shift) @ (x - self.shift)
 
     class Flat:
@@ -121,13 +121,13 @@ def overhead():
             if len(posteriors) == 1:
                 tinyDA.chain.Chain(posteriors[0], proposal, np.zeros(9)).sample(n, progressbar=False)
             else:
-                tinyDA.chain.DAChain(*posteriors, proposal, initial_parameters=np.zeros(9)).sample(n, progressbar=False)
+                tinyDA.chain.DAChain(*posteriors, proposal, 1, np.zeros(9)).sample(n, progressbar=False)
 
     def ours(screen, n):
         options = {"tunedCov": 2.38**2 / 9, "N": n, "burnin": 0, "da_surrogate": screen}
-        sample(rwmh(Likelihood(0.0).loglike, np.zeros(9), -10, 10, options), rng=0, progress=False)
+        sample(rwmh(Likelihood(0.0).logpdf, np.zeros(9), -10, 10, options), rng=0, progress=False)
 
-    for label, screen, posteriors in (("plain", None, [fine]), ("screened", Likelihood(0.1).loglike, [coarse, fine])):
+    for label, screen, posteriors in (("plain", None, [fine]), ("screened", Likelihood(0.1).logpdf, [coarse, fine])):
         calls = [lambda s=screen, n=n: ours(s, n) for n in (5000, 200_000)] + [lambda p=posteriors: theirs(p, 5000)]
         short, long, peer = np.divide(harness.race(*calls, rounds=3), [5000, 200_000, 5000])
         harness.compare(f"a {label} step, diagnostics included", short, "tinyDA", peer, 3)

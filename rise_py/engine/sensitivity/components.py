@@ -86,7 +86,8 @@ class hdmr(Report):
         """Axes (input, point, degree), orthonormal under the prior."""
         degree = self.pol_order or min(_DEGREES[1], self._split // 4)
         uniform = self.design.priors.cdf(X).reshape(len(X), -1)
-        return np.polynomial.legendre.legvander(2 * uniform.T - 1, degree) * np.sqrt(2 * np.arange(degree + 1) + 1)
+        table: Any = np.polynomial.legendre.legvander(2 * uniform.T - 1, degree)
+        return table * np.sqrt(2 * np.arange(degree + 1) + 1)
 
     def _set_polynomials(self, optimal: bool | None) -> None:
         table = self._legendre(self._X[: self._split])

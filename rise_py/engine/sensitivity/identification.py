@@ -147,7 +147,7 @@ def flat_directions(moments: Moments, priors: JointPrior, points: Array) -> list
 
 
 def _proportional_slopes(likelihood: Surrogate, X: Array) -> list[list[int]]:
-    """Pairs that enter as a sum or a product: the slopes by them, or by their logs, keep one ratio as they change sign."""
+    """Pairs that enter as a sum or a product: their slopes, or those by their logs, keep a ratio and change sign."""
     slopes, pairs = likelihood.gradient(X), []
     strengths = np.median(np.abs(slopes), axis=0) * X.std(axis=0)
     for i, j in itertools.combinations(np.flatnonzero(strengths > _WEAK_EFFECT).tolist(), 2):
