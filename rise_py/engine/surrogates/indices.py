@@ -162,8 +162,26 @@ def sobol_indices(
     def of_pairs(pairs: list[tuple[int, int]]) -> Variances:
         return surrogate.variances(np.array([subsets[i] | subsets[j] for i, j in pairs]), rng)
 
+    def draw_with_bias() -> Array:
+        # A family's own error model misses errors that move with the prediction, as where both are large in a tail.
+        rows, shares = draw(), np.concatenate(_shares(estimate)).clip(0, 1)
+        products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean())
+        size = 2 * math.sqrt(np.average(products**2, weights=diagnostics.weights) / diagnostics.N)
+        size = math.hypot(size, 0.7 * diagnostics.rmse**2)  # and what is unexplained belongs to some input
+        normals = np.random.default_rng(rng).standard_normal((len(rows), len(shares)))
+        rows[:, :-1] += size * np.sqrt(shares * (1 - shares)) * normals
+        return rows
+
     closed, total = _shares(estimate)
     total, unexplained = total.clip(0, 1), min(max(1 - diagnostics.Q2, 0.0), 1.0)
     return SobolIndices(
-        names, closed.clip(0, total), total, float(estimate[-1]), unexplained, level, tuple(cautions), draw, of_pairs
+        names,
+        closed.clip(0, total),
+        total,
+        float(estimate[-1]),
+        unexplained,
+        level,
+        tuple(cautions),
+        draw_with_bias,
+        of_pairs,
     )
