@@ -44,6 +44,12 @@ def check_estimation(folder):
         else:
             errors.append(relative_error(log_lik, point["log_likelihood_exact"]))
     require(np.max(errors) < TOLERANCE, f"relative error {np.max(errors):.1e}")
+    # Rounding is worst in the corners of the bounds, where a spurious peak would capture a sampler.
+    lb, ub = m.priors.lb, m.priors.ub
+    corners = lb + (ub - lb) * np.random.default_rng(0).beta(0.1, 0.1, (5000, len(lb)))
+    highest = max(corners, key=lambda x: m.log_posterior_kernel(x)[0])
+    _, log_lik, _, terms = m.log_posterior_kernel(highest, nargout=4)
+    require(relative_error(log_lik, terms.sum()) < TOLERANCE, f"a corner has a spurious log likelihood, {log_lik}")
     return f"{len(reference['points'])} points, largest relative error {max(errors):.1e}; the same {failures} fail"
 
 

@@ -13,6 +13,7 @@ _LOG_2PI = math.log(2 * math.pi)
 _SHORTEST_STRETCH = 16
 _LONGEST_STRETCH = 1024  # keeps the work in the processor's cache
 _MAX_CANCELLATION = 1e5
+_MAX_LOG_DENSITY = 20.0  # of one observation; a higher one is left to plain steps
 
 
 @inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
@@ -104,7 +105,9 @@ def _stretch(
     multiply(blocks[n:, :n], weights, table[:m, size : size + n], False)
     multiply(blocks[n:, 2 * n :], weights, table[:m, size + n :], False)
     total = own + join_all(blocks, count, state[:, n:], state[:, :n], memory[2 * n :])
-    return total if abs(own) < _MAX_CANCELLATION * (count + abs(total)) else math.nan
+    # Only a poor fit excuses large terms: a total that rounding has made huge must not vouch for itself.
+    sound = abs(own) < _MAX_CANCELLATION * (count + max(-total, 0.0)) and total < _MAX_LOG_DENSITY * m * count
+    return total if sound else math.nan
 
 
 @inner_kernel("void(f8[:,:], f8[::1], i8[::1], f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
