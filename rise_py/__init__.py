@@ -23,7 +23,7 @@ _HOMES = {
     "matlab": [
         *("rise", "get", "solve", "log_posterior_kernel", "log_prior_density", "pull_objective"),
         *("emulate", "fit", "predict", "sobol", "holdout_r2", "refine"),
-        *("estimate", "print_estimation_results", "sample", "sensitivity", "morris", "saltelli"),
+        *("estimate", "print_estimation_results", "sample", "sensitivity", "morris", "saltelli", "invert"),
         *("metamodel", "plot_fit", "first_order_effect", "cdf_plot", "correlation_patterns_plot"),
     ],
     "model": ["Model", "SolveError"],

@@ -49,6 +49,9 @@ refine = _function_form("refine", surrogates.Surrogate, "a surrogate or a model"
 holdout_r2 = _function_form("holdout_r2", surrogates.Surrogate, "a surrogate")
 
 
+invert = Model.from_surrogate
+
+
 class _Rise:
     """`rise(file, ...)` loads a model, and `rise.engine...` are RISE's package paths."""
 

@@ -11,11 +11,11 @@ from rise_py.common.failure import Cause, Failure, retcode_of
 from rise_py.common.options import accepts_pairs, check_nargout, check_option_names, first_outputs, suggest
 from rise_py.common.points import as_points
 from rise_py.common.types import Array, Seed
-from rise_py.engine import samplers, surrogates
+from rise_py.engine import inversion, samplers, surrogates
 from rise_py.engine import sensitivity as views
 from rise_py.engine.evaluation import as_outcome, attempt
 from rise_py.engine.optimization import Estimation, estimate_mode
-from rise_py.priors import JointPrior
+from rise_py.priors import JointPrior, as_prior
 from rise_py.priors.marginal import PRIOR_TRUNC
 
 if TYPE_CHECKING:
@@ -69,6 +69,20 @@ class Model:
         self._priors = None if priors is None else JointPrior(priors, prior_trunc)
         self.surrogate: surrogates.Surrogate | None = None
         self._estimation: Estimation | None = None
+
+    @classmethod
+    @accepts_pairs
+    def from_surrogate(
+        cls, surrogate: surrogates.Curves, data: Any, noise: Any, *, error: str = "local", priors: Any = None
+    ) -> "Model":
+        """The inverse problem `data` = simulator(x) + normal noise, with `surrogate` for the simulator.
+
+        `noise` is an sd, one for each output, or a covariance matrix. The surrogate's own error is added to it:
+        its "local" covariance, its "global" one, or "none". `priors` default to the surrogate's.
+        """
+        likelihood = inversion.SurrogateLikelihood(surrogate, data, noise, error)
+        given = surrogate.priors if priors is None else priors
+        return cls(likelihood, as_prior(surrogate.priors.lb, surrogate.priors.ub, given, surrogate.names))
 
     @classmethod
     @accepts_pairs

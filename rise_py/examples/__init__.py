@@ -3,7 +3,10 @@
 from importlib import resources
 
 from rise_py.common.options import check_choice
+from rise_py.examples.fault import afterslip
 from rise_py.model import Model
+
+__all__ = ["afterslip", "example"]
 
 
 def _fs2000() -> Model:

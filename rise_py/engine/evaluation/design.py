@@ -1,5 +1,6 @@
 """Evaluated points, with the failures among them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import stats
 
-from rise_py.common.failure import Failure
+from rise_py.common.failure import Cause, Failure
 from rise_py.common.points import as_rows
 from rise_py.common.types import Array, Mask
-from rise_py.engine.evaluation.outcomes import PENALTIES, as_outcome, as_penalties
+from rise_py.engine.evaluation.outcomes import PENALTIES, as_curve, as_outcome, as_penalties
 from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
@@ -74,6 +75,8 @@ class Failures(Mapping[int, Failure]):
 class Design:
     """Points `X`, a row each, drawn under `priors`, and the target's values `y`, NaN where it failed.
 
+    For a target with several outputs, `y` has a column for each.
+
     In an `adaptive` design some points were chosen from earlier values, so they are not spread like the prior.
     """
 
@@ -84,23 +87,34 @@ class Design:
     adaptive: bool = False
 
     @classmethod
-    def from_outcomes(cls, X: Array, outcomes: Sequence[float], priors: JointPrior) -> "Design":
+    def from_outcomes(cls, X: Array, outcomes: Sequence[Any], priors: JointPrior) -> "Design":
         failed = {row: value for row, value in enumerate(outcomes) if isinstance(value, Failure)}
-        X, y = np.array(X), np.array(outcomes, dtype=float)
-        y[list(failed)] = np.nan
-        return cls(X, y, priors, Failures(failed, X, priors.names))
+        shapes = [getattr(value, "shape", ()) for value in outcomes]
+        shape = Counter(each for row, each in enumerate(shapes) if row not in failed).most_common(1) or [((), 0)]
+        for row, each in enumerate(shapes):
+            if each != shape[0][0] and row not in failed:
+                detail = f"the target returned {math.prod(each)} values, but usually {math.prod(shape[0][0])}"
+                failed[row] = Failure(Cause.NOT_A_REAL_NUMBER, detail)
+        blank = np.full(shape[0][0], np.nan)
+        X, y = np.array(X), np.array([blank if row in failed else value for row, value in enumerate(outcomes)], float)
+        return cls(X, y, priors, Failures(dict(sorted(failed.items())), X, priors.names))
 
     @classmethod
     def from_values(cls, X: Any, y: Any, priors: JointPrior, penalty: Any = PENALTIES) -> "Design":
         """A design that the user has evaluated."""
         X = as_rows(X, priors.names)
         values = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
-        if values.size != len(X) or values.size not in values.shape:
-            raise ValueError(f"y needs one value for each of the {len(X)} rows of X, but has shape {values.shape}")
+        is_scalar = values.size == len(X) and values.size in values.shape
+        if not (is_scalar or (values.ndim == 2 and len(values) == len(X))):
+            raise ValueError(
+                f"y needs a value or a row for each of the {len(X)} rows of X, but has shape {values.shape}"
+            )
         if not np.isfinite(X).all():
             row, column = np.argwhere(~np.isfinite(X))[0]
             raise ValueError(f"X has {X[row, column]} for {priors.names[column]} in row {row}; remove that row")
         penalties = as_penalties(penalty)
+        if not is_scalar:
+            return cls.from_outcomes(X, [as_curve(row, penalties) for row in values.tolist()], priors)
         return cls.from_outcomes(X, [as_outcome(value, penalties) for value in values.ravel().tolist()], priors)
 
     def under(self, priors: JointPrior) -> "Design":
@@ -111,6 +125,12 @@ class Design:
         if priors.names != self.names and not unnamed:
             raise ValueError(f"the design is over {', '.join(self.names)}, not over {', '.join(priors.names)}")
         return replace(self, priors=priors, failures=Failures(dict(self.failures), self.X, priors.names))
+
+    def rows(self, chosen: Any) -> "Design":
+        """The design of some of these rows."""
+        picked = np.arange(len(self))[chosen].tolist()
+        outcomes = [self.failures.get(row, self.y[row]) for row in picked]
+        return replace(Design.from_outcomes(self.X[picked], outcomes, self.priors), adaptive=self.adaptive)
 
     def extended(self, more: "Design") -> "Design":
         """These points, then `more`, which were chosen in the light of them."""
@@ -131,7 +151,7 @@ class Design:
 
     @property
     def valid(self) -> Mask:
-        return ~np.isnan(self.y)
+        return ~np.isnan(self.y.reshape(len(self.y), -1)[:, 0])
 
     def __len__(self) -> int:
         return len(self.y)
@@ -142,7 +162,8 @@ class Design:
         import pandas as pd
 
         reasons = [self.failures[row].reason if row in self.failures else "" for row in range(len(self))]
-        results = pd.DataFrame({"value": self.y, "failure": reasons})
+        labels = ["value"] if self.y.ndim == 1 else [f"value_{k + 1}" for k in range(self.y.shape[1])]
+        results = pd.DataFrame(self.y, columns=labels).assign(failure=reasons)
         return pd.concat([pd.DataFrame(self.X, columns=self.names), results], axis=1)
 
     def __repr__(self) -> str:

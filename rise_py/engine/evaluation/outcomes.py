@@ -37,9 +37,20 @@ def as_outcome(value: Any, penalties: Collection[float] = ()) -> float:
     return value
 
 
-def attempt(target: Target, x: Array, penalties: Collection[float] = ()) -> float:
+def as_curve(value: Any, penalties: Collection[float] = ()) -> Any:
+    """`as_outcome` for a target that may also return an array or a list, which becomes a vector."""
+    if isinstance(value, tuple) or np.size(value) < 2:
+        return as_outcome(value, penalties)
+    array = np.array(value).ravel()
+    if array.dtype.kind not in "biuf":
+        return Failure(Cause.NOT_A_REAL_NUMBER, f"the target returned values of type {array.dtype}")
+    flawed = ~np.isfinite(array) | np.isin(array, list(penalties))
+    return as_outcome(array[flawed][0], penalties) if flawed.any() else array.astype(float)
+
+
+def attempt(target: Target, x: Array, penalties: Collection[float] = (), read: Callable[..., Any] = as_outcome) -> Any:
     """Call `target` on a copy of `x`, which it is then free to overwrite."""
     try:
-        return as_outcome(target(x.copy()), penalties)
+        return read(target(x.copy()), penalties)
     except Exception as error:
         return Failure(Cause.EXCEPTION, f"{type(error).__name__}: {error}")

@@ -12,7 +12,7 @@ import numpy as np
 from rise_py.common.options import check_option_names
 from rise_py.common.reports import Report, RiseWarning
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Design, Failures, Target
+from rise_py.engine.evaluation import Design, DesignError, Failures, Target
 from rise_py.engine.optimization import Estimation
 from rise_py.engine.sensitivity.components import hdmr
 from rise_py.engine.sensitivity.filtering import mcf
@@ -144,6 +144,10 @@ def analyse(
     method = options.pop("method", "auto")
     surrogate = emulate_function(target, priors, method=method, **options)
     design = surrogate.design
+    if design.y.ndim == 2:
+        raise DesignError(
+            "the target has several outputs; use sobol(emulate(m, target=f, design=error.design))", design
+        )
     settings = {key: options[key] for keys in SETTINGS.values() for key in keys if key in options}
     chaos = {key: settings[key] for key in SETTINGS["pce"] if key in settings}
 

@@ -2,6 +2,7 @@
 
 from rise_py.engine.surrogates.chaos import pce
 from rise_py.engine.surrogates.contract import Surrogate
+from rise_py.engine.surrogates.curves import Curves
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.diagnostics import Diagnostics
 from rise_py.engine.surrogates.emulation import EMULATE_OPTIONS, emulate_function
@@ -10,22 +11,39 @@ from rise_py.engine.surrogates.improvement import expected_improvement, log_expe
 from rise_py.engine.surrogates.indices import SobolIndices
 from rise_py.engine.surrogates.maximisation import Maximum, ei_maximize
 from rise_py.engine.surrogates.refinement import refine
+from rise_py.engine.surrogates.regressors import regressor
 from rise_py.engine.surrogates.subspace import ActiveSubspace, active_subspace
+from rise_py.engine.surrogates.validation import (
+    compare,
+    design_quality,
+    error_map,
+    learning_curve,
+    parameter_shift,
+    split,
+)
 
 __all__ = [
     "EMULATE_OPTIONS",
     "ActiveSubspace",
+    "Curves",
     "Diagnostics",
     "Maximum",
     "SobolIndices",
     "Surrogate",
     "active_subspace",
+    "compare",
+    "design_quality",
     "doe",
     "ei_maximize",
     "emulate_function",
+    "error_map",
     "expected_improvement",
     "gp",
+    "learning_curve",
     "log_expected_improvement",
+    "parameter_shift",
     "pce",
     "refine",
+    "regressor",
+    "split",
 ]

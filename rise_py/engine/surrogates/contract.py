@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from rise_py.common.options import accepts_pairs, check_nargout, first_outputs
+from rise_py.common.options import accepts_pairs, check_nargout, check_option_names, first_outputs
 from rise_py.common.points import as_points
 from rise_py.common.reports import warn
 from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target
 from rise_py.engine.surrogates.diagnostics import Diagnostics, is_constant, r_squared, rank_correlation
 from rise_py.engine.surrogates.indices import SobolIndices, Variances, sobol_indices
-from rise_py.engine.surrogates.inputs import Inputs
+from rise_py.engine.surrogates.inputs import Inputs, nearest
 from rise_py.priors import JointPrior
 
 
@@ -94,10 +94,11 @@ class Surrogate(ABC):
         return iter((self, self.design))
 
     @accepts_pairs
-    def fit(self, X: Any, y: Any = None, *, penalty: Any = PENALTIES) -> Self:
+    def fit(self, X: Any, y: Any = None, *, penalty: Any = PENALTIES, **compression: Any) -> Any:
         """A copy fitted to the values `y` at the rows of `X`, or to a `Design`.
 
-        Values that are NaN, infinite or a `penalty` count as failed evaluations and are left out.
+        Values that are NaN, infinite or a `penalty` count as failed evaluations and are left out. If `y` has a
+        column for each of several outputs, the result is `Curves`, which `noise`, `tolerance` and `modes` shape.
         """
         if isinstance(X, Design):
             design = X
@@ -105,7 +106,20 @@ class Surrogate(ABC):
             raise TypeError("fit needs the values y, unless X is an evaluated Design")
         else:
             design = Design.from_values(X, y, self.priors, penalty)
-        return self.fit_quietly(design).with_warnings()
+        return self.for_outputs_of(design, compression).fit_quietly(design).with_warnings()
+
+    def for_outputs_of(self, design: Design, compression: dict[str, Any]) -> "Surrogate":
+        """This surrogate or, for a design with several outputs, one of them for each principal component."""
+        from rise_py.engine.surrogates.curves import COMPRESSION_OPTIONS, Curves
+
+        check_option_names("fit", compression, [*COMPRESSION_OPTIONS, "penalty"])
+        if design.y.ndim == 1 and compression:
+            raise DesignError(f"{', '.join(compression)} is for a target with several outputs; this has one", design)
+        return self if design.y.ndim == 1 else Curves(family=self, priors=self.priors, **compression)
+
+    def fit_columns(self, designs: list[Design]) -> list[Self]:
+        """A fit to each of several designs with the same points."""
+        return [self.fit_quietly(design) for design in designs]
 
     def fit_quietly(self, design: Design) -> Self:
         """`fit` for callers that fit many times, and warn of the last one only."""
@@ -164,6 +178,8 @@ class Surrogate(ABC):
         if len(truth) < 2 or is_constant(truth):
             raise ValueError("R2 needs at least two different true values")
         predicted = self.predict(new.X)[new.valid]
+        if predicted.shape != truth.shape:
+            raise ValueError(f"the surrogate predicts shape {predicted.shape}, but y has shape {truth.shape}")
         return first_outputs((r_squared(truth, predicted), rank_correlation(truth, predicted)), nargout)
 
     @accepts_pairs
@@ -181,6 +197,19 @@ class Surrogate(ABC):
 
         return refine(self, f, nadd, **options)
 
+    def outside(self, x: Any) -> Any:
+        """Whether a prediction at a point, or at each row, extrapolates: the point breaks a bound, or lies half as
+        far again from the design as the design's most isolated points do from each other."""
+        points = as_points(x, self._names)
+        rows, known = (
+            points.reshape(-1, len(self._names)),
+            np.unique(self.inputs(self.design.X[self.design.valid]), axis=0),
+        )
+        flags = ~np.all((self.priors.lb <= rows) & (rows <= self.priors.ub), axis=1)
+        spacing = np.quantile(nearest(known, known, 2)[1], 0.99)
+        flags[~flags] = nearest(self.inputs(rows[~flags]), known)[1] > 1.5 * spacing
+        return bool(flags[0]) if points.ndim == 1 else flags
+
     def as_sklearn(self) -> Any:
         """This surrogate as a scikit-learn regressor, for pipelines and `cross_val_score`."""
         from rise_py.engine.surrogates.estimator import SurrogateRegressor
@@ -192,19 +221,21 @@ class Surrogate(ABC):
         from rise_py.plots.surrogates import plot_predictions
 
         checked = self.diagnostics
-        return plot_predictions(checked.y, checked.held_out, checked.Q2, checked.spearman, ax)
+        return plot_predictions(checked.y.ravel(), checked.held_out.ravel(), checked.Q2, checked.spearman, ax)
 
     def plot_errors(self, ax: Any = None) -> Any:
         """Held-out errors over their predicted sd, against the prediction."""
         from rise_py.plots.surrogates import plot_errors
 
-        return plot_errors(self.diagnostics.held_out, self.diagnostics.standardised_errors, ax)
+        return plot_errors(self.diagnostics.held_out.ravel(), self.diagnostics.standardised_errors.ravel(), ax)
 
     def plot_slices(self, x: Any = None) -> Any:
         """The prediction and its 95% band along each parameter, through `x` or the design's best point."""
         from rise_py.plots.surrogates import plot_slices
 
         design = self.design
+        if design.y.ndim == 2:
+            raise ValueError("slices are of one output; this surrogate has several, so use plot_curve")
         centre = design.X[np.nanargmax(design.y)] if x is None else as_points(x, self._names).reshape(-1)
         slices: dict[str, Any] = {}
         for j in np.flatnonzero(self.inputs.free):

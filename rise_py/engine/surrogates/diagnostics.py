@@ -13,7 +13,7 @@ from rise_py.common.types import Array, Mask
 
 def is_constant(y: Array) -> bool:
     """Whether `y` varies by no more than rounding does."""
-    return bool(np.ptp(y) <= 8 * np.finfo(float).eps * np.abs(y).max())
+    return bool(np.ptp(y, axis=0).max() <= 8 * np.finfo(float).eps * np.abs(y).max())
 
 
 def r_squared(y: Array, predicted: Array, weights: Array | None = None) -> float:
@@ -22,7 +22,9 @@ def r_squared(y: Array, predicted: Array, weights: Array | None = None) -> float
     scale = np.ptp(y)  # keeps the squares of very large or small values in range
     shares = np.full(len(y), 1 / len(y)) if weights is None else weights
     with np.errstate(all="ignore"):
-        return float(1 - shares @ ((y - predicted) / scale) ** 2 / (shares @ ((y - shares @ y) / scale) ** 2))
+        return float(
+            1 - np.sum(shares @ ((y - predicted) / scale) ** 2) / np.sum(shares @ ((y - shares @ y) / scale) ** 2)
+        )
 
 
 def folds(n: int, count: int = 5) -> list[Mask]:
@@ -34,6 +36,9 @@ def folds(n: int, count: int = 5) -> list[Mask]:
 def rank_correlation(y: Array, predicted: Array) -> float:
     if not np.isfinite(predicted).all() or is_constant(y) or is_constant(predicted):
         return math.nan
+    if y.ndim == 2:  # within each output, and averaged over them
+        ranks, guessed = (stats.rankdata(values, axis=0) - (len(y) + 1) / 2 for values in (y, predicted))
+        return float(np.vdot(ranks, guessed) / np.linalg.norm(ranks) / np.linalg.norm(guessed))
     return float(stats.spearmanr(y, predicted).statistic)
 
 
@@ -85,7 +90,7 @@ class Diagnostics:
     @cached_property
     def rmse(self) -> float:
         """The root mean squared error on held-out points."""
-        return float(np.sqrt(np.average((self.y - self.held_out) ** 2, weights=self.weights)))
+        return float(np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean()))
 
     @cached_property
     def spearman(self) -> float:

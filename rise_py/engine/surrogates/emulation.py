@@ -14,6 +14,7 @@ from rise_py.common.types import Seed
 from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate
 from rise_py.engine.surrogates.chaos import pce
 from rise_py.engine.surrogates.contract import Surrogate
+from rise_py.engine.surrogates.curves import COMPRESSION_OPTIONS
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.diagnostics import choose_by_validation
 from rise_py.engine.surrogates.gaussian.emulator import gp
@@ -50,17 +51,25 @@ def emulate_function(
     check_option_names("emulate", settings, EMULATE_OPTIONS)
     prior = as_prior(None, None, priors)
     prior = prior if flag("use_priors", use_priors) else prior.flattened()
+    compression = {key: settings.pop(key) for key in COMPRESSION_OPTIONS if key in settings}
     families = candidates(method, prior, settings)
     if design is None:
         n = _design_size(families, nsamples, oversampling)
         X = doe(n=n, priors=prior, scheme=scheme, rng=rng)
-        design = evaluate(target, X, prior, penalty=penalty, progress=progress)
+        design = evaluate(target, X, prior, penalty=penalty, progress=progress, curves=True)
     elif not isinstance(design, Design):
         raise TypeError("design must come from an earlier emulate; for your own points use fit(pce(...), X, y)")
-    return best_of(fit_each(families, design)).with_warnings()
+    return best_of(
+        fit_each([family.for_outputs_of(design, compression) for family in families], design)
+    ).with_warnings()
 
 
-EMULATE_OPTIONS = [*list(inspect.signature(emulate_function).parameters)[2:-1], *SETTINGS["pce"], *SETTINGS["gp"]]
+EMULATE_OPTIONS = [
+    *list(inspect.signature(emulate_function).parameters)[2:-1],
+    *SETTINGS["pce"],
+    *SETTINGS["gp"],
+    *COMPRESSION_OPTIONS,
+]
 
 
 def candidates(method: str, prior: JointPrior, settings: dict[str, Any]) -> list[Surrogate]:
@@ -114,6 +123,8 @@ def best_of(fits: Sequence[Surrogate]) -> Surrogate:
     checked = [fit.diagnostics for fit in fits]
     if len(fits) == 1:
         return fits[0]
+    if checked[0].y.ndim == 2:
+        return min(fits, key=lambda fit: fit.diagnostics.rmse)
     ranks = np.nan_to_num([diagnostics.spearman for diagnostics in checked])
     if ranks.max() > _TELLING and not any(diagnostics.Q2 > _TELLING for diagnostics in checked):
         return fits[int(ranks.argmax())]

@@ -61,6 +61,9 @@ class SobolIndices(Report):
     notes: tuple[str, ...]
     _draw: Callable[[], Array] = field(compare=False)
     _of_pairs: Callable[[list[tuple[int, int]]], Variances] | None = None
+    # For a target with several outputs, a row for each. `main` and `total` then weigh the outputs by their variance.
+    main_by_output: Array | None = None
+    total_by_output: Array | None = None
 
     @cached_property
     def _drawn(self) -> tuple[Array, Array]:
@@ -116,6 +119,14 @@ class SobolIndices(Report):
 
         return plot_indices(self.names, self.main, self.total, self.total_interval, self.unexplained, ax)
 
+    def plot_by_output(self, ax: Any = None) -> Any:
+        """Each name's total index along the outputs."""
+        from rise_py.plots.curves import plot_indices_by_output
+
+        if self.total_by_output is None:
+            raise ValueError("this target has one output; use plot")
+        return plot_indices_by_output(self.names, self.total_by_output, ax)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy that travels keeps its intervals, and not the emulator behind them."""
         return self.__dict__ | {"_drawn": self._drawn, "_draw": None, "_of_pairs": None}
@@ -165,9 +176,11 @@ def sobol_indices(
     def draw_with_bias() -> Array:
         # A family's own error model misses errors that move with the prediction, as where both are large in a tail.
         rows, shares = draw(), np.concatenate(_shares(estimate)).clip(0, 1)
-        products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean())
+        products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean(axis=0))
+        outputs = products[0].size
+        products = products.reshape(-1, outputs).sum(axis=1)
         size = 2 * math.sqrt(np.average(products**2, weights=diagnostics.weights) / diagnostics.N)
-        size = math.hypot(size, 0.7 * diagnostics.rmse**2)  # and what is unexplained belongs to some input
+        size = math.hypot(size, 0.7 * outputs * diagnostics.rmse**2)  # and what is unexplained belongs to some input
         normals = np.random.default_rng(rng).standard_normal((len(rows), len(shares)))
         rows[:, :-1] += size * np.sqrt(shares * (1 - shares)) * normals
         return rows

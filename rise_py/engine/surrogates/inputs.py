@@ -140,10 +140,10 @@ class Inputs:
         return np.bincount(nearest(draws, self(X))[0], minlength=len(X)) / len(draws)
 
 
-def nearest(points: Array, sites: Array) -> tuple[Indices, Array]:
-    """For each row of `points`, the nearest row of `sites` and its distance."""
-    distances, rows = spatial.KDTree(sites).query(points)
-    return rows, distances
+def nearest(points: Array, sites: Array, rank: int = 1) -> tuple[Indices, Array]:
+    """For each row of `points`, the `rank`th nearest row of `sites` and its distance."""
+    distances, rows = spatial.KDTree(sites).query(points, [rank])
+    return rows[:, 0], distances[:, 0]
 
 
 def _choose_map(prior: Marginal, for_tails: float) -> tuple[float, float, float, float, float]:

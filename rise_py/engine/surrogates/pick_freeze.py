@@ -23,19 +23,12 @@ def pick_freeze(
     """The estimate comes from `mean`. Draws add what each column of `paths()` changes, and the error of the
     integration. Both functions take coordinates.
     """
-    d = subsets.shape[1]
-    pairs = [
-        [
-            inputs(inputs.priors.ppf(half).reshape(-1, d))
-            for half in np.hsplit(unit_design(_POINTS, 2 * d, "sobol", rng), 2)
-        ]
-        for _ in range(_REPLICATES)
-    ]
-    replicates = np.array([_moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
+    pairs = [paired_samples(inputs, _POINTS, rng) for _ in range(_REPLICATES)]
+    replicates = np.array([moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
     estimate = replicates.mean(axis=0)
 
     def draw() -> Array:
-        changes = _moments(paths(), pairs[0][0], pairs[0][1], subsets) - replicates[0]
+        changes = moments(paths(), pairs[0][0], pairs[0][1], subsets) - replicates[0]
         changes += rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
         # Paths are rougher than the mean, and the truth may be or not: so a change counts in either direction.
         return np.vstack([estimate + changes, estimate - changes])
@@ -43,7 +36,15 @@ def pick_freeze(
     return Variances(estimate, draw)
 
 
-def _moments(function: Callable[[Array], Array], A: Array, B: Array, subsets: Mask) -> Array:
+def paired_samples(inputs: Inputs, n: int, rng: np.random.Generator) -> list[Array]:
+    """Two independent samples of the prior, in coordinates."""
+    d = len(inputs.priors)
+    return [
+        inputs(inputs.priors.ppf(half).reshape(-1, d)) for half in np.hsplit(unit_design(n, 2 * d, "sobol", rng), 2)
+    ]
+
+
+def moments(function: Callable[[Array], Array], A: Array, B: Array, subsets: Mask) -> Array:
     """For each output: closed variances (Saltelli 2010), total variances (Jansen 1999), the whole variance."""
     at_A, at_B = function(A), function(B)
     both = np.vstack([at_A, at_B])

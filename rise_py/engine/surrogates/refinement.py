@@ -45,7 +45,7 @@ def refine(
     if target_q2 is not None and not 0 < target_q2 <= 1:
         raise ValueError(f"target_q2 must be above 0 and at most 1; got {target_q2!r}")
     if isinstance(focus, str):
-        check_choice("focus", focus, ["prior", "posterior"])
+        check_choice("focus", focus, ["prior", "posterior"] if s.design.y.ndim == 1 else ["prior"])
     else:
         focus = _as_draws(focus, s.names)
     s.check_size(s.diagnostics.N + nadd)
@@ -67,7 +67,9 @@ def refine(
         hopeful = likely_to_work(s.inputs(pool), s.inputs, s.design, margin=2.0)
         pool = pool[hopeful] if hopeful.sum() >= count else pool
         chosen = pool[_choose(s, pool, count)]
-        more = evaluate(f, chosen, s.priors, penalty=penalty, progress=progress, has_worked=True)
+        more = evaluate(
+            f, chosen, s.priors, penalty=penalty, progress=progress, has_worked=True, curves=s.design.y.ndim == 2
+        )
         s = s.fit_quietly(s.design.extended(more))
     return s.with_warnings()
 

@@ -74,6 +74,8 @@ def active_subspace(
     check_choice("coordinates", coordinates, ["standard", "raw"])
     if not isinstance(s, Surrogate):
         raise TypeError(f"active_subspace takes a fitted surrogate, such as emulate(m); got {type(s).__name__}")
+    if s.design.y.ndim == 2:
+        raise ValueError("active_subspace takes a surrogate of one output; this one has several")
     if s.diagnostics.Q2 < POOR_Q2:
         warn(f"Poor fit: Q2 is {s.diagnostics.Q2:.2f}, so the directions may be far off; add points")
     measure = s.priors if priors is None else as_prior(s.priors.lb, s.priors.ub, priors, s.names)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from rise_py.common.options import accepts_pairs, check_choice, flag, whole_number
 from rise_py.common.points import as_rows
 from rise_py.common.types import Array, Mask, Seed
+from rise_py.engine.evaluation import Design
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.designs import points_for_adaptive_fit
 from rise_py.engine.surrogates.diagnostics import Diagnostics, is_constant
@@ -20,6 +21,7 @@ MAX_POINTS = 10_000
 _FEWEST_POINTS = 4
 _KERNELS = {"matern52": 2.5, "squared_exponential": math.inf, "matern32": 1.5}
 _PATHS = 200
+_POINTS_PER_INPUT_TO_WARP_MODES = 25
 
 
 class gp(Surrogate):
@@ -75,6 +77,13 @@ class gp(Surrogate):
         if not _FEWEST_POINTS <= n <= MAX_POINTS:
             remedy = "use more" if n < _FEWEST_POINTS else "use fewer, or a pce"
             raise ValueError(f"a gp takes {_FEWEST_POINTS} to {MAX_POINTS:,} points, not {n:,}; {remedy}")
+
+    def fit_columns(self, designs: list[Design]) -> list[Self]:
+        # On few points a warp fits one end of a mode's scores closely, and loses more at the other.
+        few = len(designs[0]) < _POINTS_PER_INPUT_TO_WARP_MODES * self.inputs.free.sum()
+        settings: dict[str, Any] = self.settings | {"warp": self.settings["warp"] and not few}
+        blank = type(self)(priors=self.priors, **settings)
+        return [blank.fit_quietly(design) for design in designs]
 
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
         from rise_py.engine.surrogates.gaussian.training import Form, train

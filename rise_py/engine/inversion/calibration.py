@@ -1,0 +1,74 @@
+"""Calibrate, emulate, sample (Cleary et al. 2021): spend a simulator's runs where the posterior is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rise_py.common.options import accepts_pairs, flag, whole_number
+from rise_py.common.types import Array, Seed
+from rise_py.engine.evaluation import Target
+from rise_py.engine.inversion.guided import guided
+from rise_py.engine.inversion.likelihood import Data, SurrogateLikelihood
+from rise_py.engine.inversion.particles import particles
+from rise_py.engine.samplers import Chains
+from rise_py.engine.surrogates import Curves
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """`surrogate` has been refined around the posterior of `data`."""
+
+    surrogate: Curves
+    simulator: Target
+    data: Any
+    noise: Any
+
+    @accepts_pairs
+    def sample(
+        self, N: int = 2000, *, exact: bool = False, progress: bool = True, rng: Seed = None, **options: Any
+    ) -> Chains:
+        """Draws from the posterior that allows for the surrogate's error, at no run of the simulator.
+
+        With `exact`, that posterior only screens proposals, and the simulator confirms those that pass.
+        """
+        priors, generator = self.surrogate.priors, np.random.default_rng(rng)
+        likelihood, observed = SurrogateLikelihood(self.surrogate, self.data, self.noise), Data(self.data, self.noise)
+        draws = generator.permutation(particles(likelihood.at_rows, priors, generator).X)
+
+        def screen(X: Array) -> Array:
+            heights = priors.logpdf(X).reshape(-1)
+            inside = np.isfinite(heights)
+            heights[inside] += likelihood.at_rows(X[inside])
+            return heights
+
+        def true(x: Array) -> float:
+            return observed.log_likelihood(self.simulator(x)) + priors.assess(x)[0]
+
+        target = true if flag("exact", exact) else lambda x: likelihood(x) + priors.assess(x)[0]
+        options = {"N": N, "priors": priors, "nchain": 4} | options
+        sampler = guided(target, draws, priors.lb, priors.ub, screen=screen, **options)
+        return sampler.sample(progress=progress, rng=generator)
+
+    def __repr__(self) -> str:
+        return f"Calibration after {len(self.surrogate.design)} runs\n{self.surrogate}"
+
+
+@accepts_pairs
+def calibrate(
+    s: Curves,
+    simulator: Target,
+    data: Any,
+    noise: Any,
+    *,
+    rounds: int = 3,
+    nadd: int = 10,
+    progress: bool = True,
+    rng: Seed = None,
+) -> Calibration:
+    """In each of `rounds`, find the posterior with `s`, run `simulator` at `nadd` points around it, and refit."""
+    generator = np.random.default_rng(rng)
+    for _ in range(whole_number("rounds", rounds)):
+        draws = particles(SurrogateLikelihood(s, data, noise).at_rows, s.priors, generator).X
+        s = s.refine(simulator, nadd, focus=draws, rounds=1, progress=progress, rng=generator).focused_on(draws)
+    return Calibration(s, simulator, data, noise)
