@@ -16,7 +16,7 @@ train, validation, test = split(X, afterslip(X), priors=afterslip.priors)
 print("Random design:", design_quality(X[:128], lb, ub))
 print("Our design:   ", design_quality(doe(lb, ub, 128, rng=0), lb, ub))
 
-# Add "network" to see the study's best family at these sizes; it takes a minute.
+# Add "network" to see the study's best family at these sizes. It is slow to fit.
 families = ["linear", "quadratic", "neighbours", "gp"]
 found = compare(train, validation, families=families, sizes=[50, 100, 200], noise=noise)
 print(found)
@@ -43,4 +43,4 @@ data = afterslip(truth) + noise * np.random.default_rng(1).normal(size=40)
 invert(s, data, noise).estimate(rng=0).print_estimation_results()
 
 # Twenty more runs, near the posterior, and then draws that the simulator confirms.
-print(calibrate(s, afterslip, data, noise, rounds=2, rng=0).sample(1500, exact=True, rng=0))
+print(calibrate(s, afterslip, data, noise, rounds=2, rng=0).sample(500, exact=True, rng=0))

@@ -20,6 +20,7 @@ def plot_curve(mean: Array, sd: Array, truth: Any, ax: Any = None) -> Any:
     if truth is not None:
         ax.plot(outputs, np.ravel(truth), ".", color=ACCENT, markersize=4, label="truth")
     ax.set(xlabel="Output", ylabel="Value")
+    ax.locator_params(axis="x", integer=True)
     ax.legend(frameon=False)
     return ax.figure
 
@@ -29,6 +30,7 @@ def plot_indices_by_output(names: Sequence[str], total: Array, ax: Any = None) -
     for j in np.argsort(-np.nanmax(total, axis=0))[:10]:
         ax.plot(total[:, j], label=literal(names[j]))
     ax.set(xlabel="Output", ylabel="Total Sobol' index", ylim=(0, 1.02))
+    ax.locator_params(axis="x", integer=True)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax.figure
 

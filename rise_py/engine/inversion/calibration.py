@@ -10,9 +10,15 @@ from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Target
 from rise_py.engine.inversion.guided import guided
 from rise_py.engine.inversion.likelihood import Data, SurrogateLikelihood
-from rise_py.engine.inversion.particles import particles
+from rise_py.engine.inversion.particles import assess, particles
 from rise_py.engine.samplers import Chains
 from rise_py.engine.surrogates import Curves
+
+
+def _posterior_draws(s: Curves, data: Any, noise: Any, rng: np.random.Generator) -> Array:
+    # A well-explored ridge is a needle beside the places of large error. The global error shows the way to it.
+    local, wider = (SurrogateLikelihood(s, data, noise, error).at_rows for error in ("local", "global"))
+    return particles(local, s.priors, rng, via=wider).X
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,13 +40,10 @@ class Calibration:
         """
         priors, generator = self.surrogate.priors, np.random.default_rng(rng)
         likelihood, observed = SurrogateLikelihood(self.surrogate, self.data, self.noise), Data(self.data, self.noise)
-        draws = generator.permutation(particles(likelihood.at_rows, priors, generator).X)
+        draws = _posterior_draws(self.surrogate, self.data, self.noise, generator)
 
         def screen(X: Array) -> Array:
-            heights = priors.logpdf(X).reshape(-1)
-            inside = np.isfinite(heights)
-            heights[inside] += likelihood.at_rows(X[inside])
-            return heights
+            return assess(likelihood.at_rows, priors, X).sum(axis=0)
 
         def true(x: Array) -> float:
             return observed.log_likelihood(self.simulator(x)) + priors.assess(x)[0]
@@ -69,6 +72,6 @@ def calibrate(
     """In each of `rounds`, find the posterior with `s`, run `simulator` at `nadd` points around it, and refit."""
     generator = np.random.default_rng(rng)
     for _ in range(whole_number("rounds", rounds)):
-        draws = particles(SurrogateLikelihood(s, data, noise).at_rows, s.priors, generator).X
+        draws = _posterior_draws(s, data, noise, generator)
         s = s.refine(simulator, nadd, focus=draws, rounds=1, progress=progress, rng=generator).focused_on(draws)
     return Calibration(s, simulator, data, noise)

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import optimize, special
 
 from rise_py.common.types import Array
+from rise_py.engine.inversion.cloud import Cloud
 from rise_py.priors import JointPrior
 
+Rows = Callable[[Array], Array]
 _PARTICLES = 400
 
 
@@ -29,25 +31,53 @@ def _next_step(values: Array, most: float) -> float:
     return most if spare(np.log(most)) >= 0 else float(np.exp(optimize.brentq(spare, -700, np.log(most), xtol=0.01)))
 
 
-def particles(log_likelihood: Callable[[Array], Array], priors: JointPrior, rng: np.random.Generator) -> Particles:
-    """Temper from the prior to the posterior (Del Moral et al. 2006), in the prior's normal scores.
+def _propose(X: Array, others: Array, jump: bool, rng: np.random.Generator) -> tuple[Array, Array | float]:
+    """New rows, and the log of the Hastings ratio."""
+    if jump:
+        cloud = Cloud(others)
+        moved = cloud.draw(len(X), rng)
+        return moved, cloud.log_density(X) - cloud.log_density(moved)
+    return X + 10 ** rng.uniform(-1.5, 0, (len(X), 1)) * (rng.permutation(others) - rng.permutation(others)), 0.0
 
-    Moves follow differences between particles, at many scales, which suits the thin curved ridges of inversions.
+
+def assess(log_likelihood: Rows, priors: JointPrior, X: Array) -> Array:
+    """Two rows: the log likelihood and the log prior. The first is not asked where the prior rules `X` out."""
+    values = np.tile(priors.logpdf(X), (2, 1))
+    inside = np.isfinite(values[1])
+    values[0, inside] = log_likelihood(X[inside])
+    return values
+
+
+def particles(log_likelihood: Rows, priors: JointPrior, rng: np.random.Generator, via: Rows | None = None) -> Particles:
+    """Temper from the prior to the posterior (Del Moral et al. 2006), by way of a wider likelihood `via` if given.
+
+    Inversions have thin curved ridges. Moves take turns to jump along them, and to follow differences of particles.
     """
-    free, n = priors.lb < priors.ub, _PARTICLES
-    Z = rng.standard_normal((n, len(free))) * free
-    values, power, log_evidence = log_likelihood(priors.from_normal(Z)), 0.0, 0.0
+
+    def tempered_and_fixed(X: Array) -> Array:
+        values = assess(log_likelihood, priors, X)
+        if via is not None:
+            inside = np.isfinite(values[1])
+            values[:, inside] += np.outer([-1, 1], via(X[inside]))
+        return values
+
+    n = _PARTICLES
+    X, _, log_evidence = (priors.sample(n, rng), None, 0.0) if via is None else particles(via, priors, rng)
+    values, power = tempered_and_fixed(X), 0.0
     while power < 1:
-        step = _next_step(values, 1 - power)
+        step = _next_step(values[0], 1 - power)
         power = 1.0 if step == 1 - power else power + step
-        log_evidence += special.logsumexp(step * values) - np.log(n)
-        kept = np.cumsum(special.softmax(step * values))[:-1].searchsorted((np.arange(n) + rng.random()) / n)
-        Z, values = Z[kept], values[kept]
-        for _ in range(int(2 + free.sum()) * (1 + (power == 1))):
-            moved = Z + 10 ** rng.uniform(-1.5, 0, (n, 1)) * (Z[rng.permutation(n)] - Z[rng.permutation(n)])
-            proposed = log_likelihood(priors.from_normal(moved))
-            gain = power * (proposed - values) - 0.5 * np.sum(moved**2 - Z**2, axis=1)
-            accepted = gain > -rng.exponential(size=n)
-            Z[accepted], values[accepted] = moved[accepted], proposed[accepted]
-    X = priors.from_normal(Z)
-    return Particles(X, values + priors.logpdf(X), log_evidence)
+        log_evidence += special.logsumexp(step * values[0]) - np.log(n)
+        kept = np.cumsum(special.softmax(step * values[0]))[:-1].searchsorted((np.arange(n) + rng.random()) / n)
+        X, values = X[kept], values[:, kept]
+        for sweep in range(int(2 + np.sum(priors.lb < priors.ub)) * (1 + 2 * (power == 1))):
+            # Each half moves by the other, so that no proposal depends on the point that it would replace.
+            for own, other in (np.s_[: n // 2, n // 2 :], np.s_[n // 2 :, : n // 2]):
+                moved, bias = _propose(X[own], X[other], sweep % 2 == 1, rng)
+                proposed = tempered_and_fixed(moved)
+                gains = proposed - values[:, own]
+                accepted = power * gains[0] + gains[1] + bias > -rng.exponential(size=len(moved))
+                X[own][accepted], values[:, own][:, accepted] = moved[accepted], proposed[:, accepted]
+            shuffled = rng.permutation(n)
+            X, values = X[shuffled], values[:, shuffled]
+    return Particles(X, values.sum(axis=0), log_evidence)
