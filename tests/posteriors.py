@@ -38,7 +38,9 @@ def _two_modes(rng, n):
 POSTERIORS = {
     "normal": Posterior(lambda x: -0.5 * x @ PRECISION @ x, lambda rng, n: rng.normal(size=(n, 3)) @ ROOT.T, [1, 1, 0]),
     "banana": Posterior(lambda x: -0.5 * x[0] ** 2 - 2 * (x[1] - x[0] ** 2) ** 2, _banana, [0.5, 0.5]),
-    "funnel": Posterior(lambda x: -0.5 * (x[0] ** 2 + x[1:] @ x[1:] * math.exp(-x[0])) - x[0], _funnel, [0, 1, 1]),
+    "funnel": Posterior(
+        lambda x: -0.5 * (x[0] ** 2 + float(x[1:] @ x[1:]) * math.exp(-x[0])) - x[0], _funnel, [0, 1, 1]
+    ),
     "student": Posterior(
         lambda x: -4.5 * math.log1p(x @ x / 6),
         lambda rng, n: rng.normal(size=(n, 3)) / np.sqrt(rng.chisquare(6, (n, 1)) / 6),

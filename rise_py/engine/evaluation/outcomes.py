@@ -52,5 +52,7 @@ def attempt(target: Target, x: Array, penalties: Collection[float] = (), read: C
     """Call `target` on a copy of `x`, which it is then free to overwrite."""
     try:
         return read(target(x.copy()), penalties)
+    except OverflowError:  # from `math`, where numpy would give an infinity
+        return as_outcome(math.inf)
     except Exception as error:
         return Failure(Cause.EXCEPTION, f"{type(error).__name__}: {error}")

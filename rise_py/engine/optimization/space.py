@@ -35,6 +35,10 @@ class Space:
         x = self._template.copy()
         return x, self._place(u, self.free, self._ends, x)
 
+    def rounds_off(self, x: Array) -> bool:
+        """Whether a `point` came from so far out that it has rounded onto a bound."""
+        return np.count_nonzero(x[self.free] == self._ends) > 0
+
     def _gaps(self, X: Array) -> tuple[Array, ...]:
         """The distance to each bound, or 1 where there is none."""
         x, (low, high) = X[..., self.free], self._ends
@@ -69,4 +73,6 @@ class Unbounded:
 
     def __call__(self, u: Array) -> float:
         x, log_slope = self.space.point(u)
+        if self._as_density and self.space.rounds_off(x):
+            return -math.inf
         return self.density(x) + self._as_density * log_slope if math.isfinite(log_slope) else -math.inf

@@ -174,7 +174,7 @@ def sobol_indices(
         return surrogate.variances(np.array([subsets[i] | subsets[j] for i, j in pairs]), rng)
 
     def draw_with_bias() -> Array:
-        # A family's own error model misses errors that move with the prediction, as where both are large in a tail.
+        # Shrinking and dropping terms leaves errors that move with the prediction, which coefficients' sds miss.
         rows, shares = draw(), np.concatenate(_shares(estimate)).clip(0, 1)
         products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean(axis=0))
         outputs = products[0].size
@@ -182,7 +182,8 @@ def sobol_indices(
         size = 2 * math.sqrt(np.average(products**2, weights=diagnostics.weights) / diagnostics.N)
         size = math.hypot(size, 0.7 * outputs * diagnostics.rmse**2)  # and what is unexplained belongs to some input
         normals = np.random.default_rng(rng).standard_normal((len(rows), len(shares)))
-        rows[:, :-1] += size * np.sqrt(shares * (1 - shares)) * normals
+        own = np.nan_to_num(np.hstack(_shares(rows)).var(axis=0)) * estimate[-1] ** 2
+        rows[:, :-1] += np.sqrt(np.maximum(size**2 * shares * (1 - shares) - own, 0)) * normals
         return rows
 
     closed, total = _shares(estimate)
@@ -195,6 +196,6 @@ def sobol_indices(
         unexplained,
         level,
         tuple(cautions),
-        draw_with_bias,
+        draw_with_bias if surrogate.settings.get("order") == "auto" else draw,
         of_pairs,
     )

@@ -132,7 +132,7 @@ class Mixer(Walker):
         landed = plan.region_of(v)
         x, log_slope = plan.space.point(v)
         height, chance = math.nan, 0.0
-        if required in (None, landed) and math.isfinite(bias + log_slope):
+        if required in (None, landed) and math.isfinite(bias + log_slope) and not plan.space.rounds_off(x):
             value = self.density(x)
             height, level = value + log_slope, level if move < WALK else plan.regions[landed].screen(v)
             choice = self._share(move, self._distress(height, level, landed)) / self._share(move, distress)
