@@ -37,7 +37,7 @@ class Space:
 
     def rounds_off(self, x: Array) -> bool:
         """Whether a `point` came from so far out that it has rounded onto a bound."""
-        return np.count_nonzero(x[self.free] == self._ends) > 0
+        return bool(np.count_nonzero(x[self.free] == self._ends))
 
     def _gaps(self, X: Array) -> tuple[Array, ...]:
         """The distance to each bound, or 1 where there is none."""
