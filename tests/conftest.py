@@ -1,5 +1,8 @@
 import os
 
+# The matrices are small, and on a busy machine waiting threads slow the tests tenfold.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import settings
 
