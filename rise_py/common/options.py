@@ -102,3 +102,12 @@ def first_outputs(outputs: Sequence[Any], nargout: Any) -> Any:
     """What MATLAB returns for `nargout` outputs: a tuple, or the bare value for one."""
     count = check_nargout(nargout, len(outputs))
     return outputs[0] if count == 1 else tuple(outputs[:count])
+
+
+def chosen_names(given: str | Sequence[str] | None, names: Sequence[str]) -> Sequence[str]:
+    """The parameters that were asked for: one, several, or by default all."""
+    chosen = names if given is None else [given] if isinstance(given, str) else given
+    for name in chosen:
+        if name not in names:
+            raise ValueError(f"there is no parameter {name!r}; {suggest(name, names)}")
+    return chosen

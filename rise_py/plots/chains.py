@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from scipy import ndimage
 
 from rise_py.common.types import Array
-from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_grid
+from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_grid, title
 
 Draws = Mapping[str, Array]
 
@@ -20,7 +20,7 @@ def plot_traces(draws: Draws) -> Any:
     for ax, (name, chains) in zip(axes, draws.items()):
         shown = np.arange(0, chains.shape[1], -(-chains.shape[1] // 2000))
         ax.plot(shown, chains[:, shown].T, linewidth=0.5, alpha=0.7)
-        ax.set_title(literal(name), loc="left", fontsize="medium")
+        title(ax, literal(name))
     axes[0].figure.supxlabel("Draw", fontsize="medium")
     return axes[0].figure
 
@@ -31,7 +31,7 @@ def plot_autocorrelations(draws: Draws, lags: int = 40) -> Any:
         centred, n = chains - chains.mean(), chains.shape[1]
         products = np.array([np.sum(centred[:, k:] * centred[:, : n - k]) for k in range(min(lags + 1, n))])
         ax.bar(np.arange(len(products)), products / (products[0] or 1.0), color=DARK)
-        ax.set_title(literal(name), loc="left", fontsize="medium")
+        title(ax, literal(name))
     axes[0].figure.supxlabel("Lag", fontsize="medium")
     return axes[0].figure
 

@@ -69,9 +69,8 @@ def plot_error_map(names: Sequence[str], X: Array, errors: Array, label: str) ->
 
 
 def plot_coverage(ranks: Array, label: str, ax: Any = None) -> Any:
-    is_new = ax is None
     ax = new_axes(ax, 4.4, 4.2)
-    if is_new or not ax.has_data():
+    if not ax.has_data():
         levels = np.linspace(0, 1, 101)
         margin = 1.96 * np.sqrt(levels * (1 - levels) / len(ranks))
         ax.fill_between(levels, levels - margin, levels + margin, color=LIGHT, alpha=0.5, linewidth=0, label="honest")

@@ -90,12 +90,13 @@ class Design:
     def from_outcomes(cls, X: Array, outcomes: Sequence[Any], priors: JointPrior) -> "Design":
         failed = {row: value for row, value in enumerate(outcomes) if isinstance(value, Failure)}
         shapes = [getattr(value, "shape", ()) for value in outcomes]
-        shape = Counter(each for row, each in enumerate(shapes) if row not in failed).most_common(1) or [((), 0)]
+        counts = Counter(each for row, each in enumerate(shapes) if row not in failed)
+        usual = max(counts, key=counts.__getitem__, default=())
         for row, each in enumerate(shapes):
-            if each != shape[0][0] and row not in failed:
-                detail = f"the target returned {math.prod(each)} values, but usually {math.prod(shape[0][0])}"
+            if each != usual and row not in failed:
+                detail = f"the target returned {math.prod(each)} values, but usually {math.prod(usual)}"
                 failed[row] = Failure(Cause.NOT_A_REAL_NUMBER, detail)
-        blank = np.full(shape[0][0], np.nan)
+        blank = np.full(usual, np.nan)
         X, y = np.array(X), np.array([blank if row in failed else value for row, value in enumerate(outcomes)], float)
         return cls(X, y, priors, Failures(dict(sorted(failed.items())), X, priors.names))
 

@@ -46,9 +46,13 @@ class Calibration:
             return assess(likelihood.at_rows, priors, X).sum(axis=0)
 
         def true(x: Array) -> float:
-            return observed.log_likelihood(self.simulator(x)) + priors.assess(x)[0]
+            return observed.log_likelihood(self.simulator(x))
 
-        target = true if flag("exact", exact) else lambda x: likelihood(x) + priors.assess(x)[0]
+        log_likelihood = true if flag("exact", exact) else likelihood
+
+        def target(x: Array) -> float:
+            return log_likelihood(x) + priors.assess(x)[0]
+
         options = {"N": N, "priors": priors, "nchain": 4} | options
         sampler = guided(target, draws, priors.lb, priors.ub, screen=screen, **options)
         return sampler.sample(progress=progress, rng=generator)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rise_py.common.options import accepts_pairs, suggest
+from rise_py.common.options import accepts_pairs, chosen_names
 from rise_py.common.reports import Report
 from rise_py.common.types import Array
 from rise_py.engine.samplers.convergence import diagnose, highest_density_interval
@@ -148,10 +148,7 @@ class mcmc(Report):
         return arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
 
     def _by_name(self, pname: str | Sequence[str] | None, chain: Any) -> dict[str, Array]:
-        names = self.pnames if pname is None else [pname] if isinstance(pname, str) else pname
-        for name in names:
-            if name not in self.pnames:
-                raise ValueError(f"there is no parameter {name!r}; {suggest(name, self.pnames)}")
+        names = chosen_names(pname, self.pnames)
         draws = self.draws if chain is None else self.draws[np.atleast_1d(chain)]
         return {name: draws[..., self.pnames.index(name)] for name in names}
 

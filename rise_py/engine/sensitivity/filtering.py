@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from rise_py.common.options import accepts_pairs, check_choice, suggest
+from rise_py.common.options import accepts_pairs, check_choice, chosen_names
 from rise_py.common.points import as_numbers, as_rows
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
@@ -90,11 +90,7 @@ class mcf(Report):
             warn(f"{'all' if self.is_behaved.all() else 'none'} of the draws behave, so there is nothing to compare")
 
     def _columns(self, names: str | Sequence[str] | None) -> list[int]:
-        chosen = self.parameter_names if names is None else [names] if isinstance(names, str) else names
-        for name in chosen:
-            if name not in self.parameter_names:
-                raise ValueError(f"there is no parameter {name!r}; {suggest(name, self.parameter_names)}")
-        return [self.parameter_names.index(name) for name in chosen]
+        return [self.parameter_names.index(name) for name in chosen_names(names, self.parameter_names)]
 
     def cdf(self, name: str) -> Cdfs:
         (j,) = self._columns(name)

@@ -14,7 +14,7 @@ from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import Design
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.diagnostics import Diagnostics, folds
-from rise_py.engine.surrogates.indices import SobolIndices, Variances, sobol_indices, subsets_of
+from rise_py.engine.surrogates.indices import SobolIndices, Variances, shares_of, sobol_indices, subsets_of
 from rise_py.engine.surrogates.noise import Noise
 from rise_py.engine.surrogates.pick_freeze import moments, paired_samples
 from rise_py.priors import JointPrior
@@ -35,9 +35,8 @@ def _triangle(rows: Array) -> Array:
 
 def _axes(centred: Array, count: int) -> Array:
     """The leading principal axes, a row each."""
-    return np.linalg.svd(_triangle(centred) if len(centred) > centred.shape[1] else centred, full_matrices=False)[2][
-        :count
-    ]
+    short = _triangle(centred) if len(centred) > centred.shape[1] else centred
+    return np.linalg.svd(short, full_matrices=False)[2][:count]
 
 
 def _scale_weights(errors: Array, shares: Array) -> Array:
@@ -53,7 +52,7 @@ class Curves(Surrogate):
     """What `fit` returns for several outputs: y = centre + scores(x) @ shapes, with one of `family` for each score.
 
     The number of `modes` is the least for which no held-out curve is off by more than `tolerance` times the
-    `noise`, up to 40. The error has covariance factor(x)' factor(x), over the rows of `directions`.
+    `noise`, up to 40. The error lies along the rows of `directions`, apart from a `scatter` in each output.
     """
 
     def __init__(
@@ -220,8 +219,7 @@ class Curves(Surrogate):
         _, subsets = subsets_of(self.priors.groups, groups)
         A, B = paired_samples(self.inputs, 8192, np.random.default_rng(rng))
         found = moments(lambda T: self._mean(self.inputs.points(T)), A, B, subsets)
-        with np.errstate(all="ignore"):
-            closed, total = np.hsplit((found[:, :-1] / found[:, -1:]).clip(0, 1), 2)
+        closed, total = np.clip(shares_of(found), 0, 1)
         overall = sobol_indices(self, groups, level, rng)
         return replace(overall, main_by_output=np.minimum(closed, total), total_by_output=total)
 

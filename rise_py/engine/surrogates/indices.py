@@ -33,7 +33,7 @@ class Variances(NamedTuple):
     draw: Callable[[], Array]
 
 
-def _shares(variances: Array) -> tuple[Array, Array]:
+def shares_of(variances: Array) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         closed, total = np.split(variances[..., :-1] / variances[..., -1:], 2, axis=-1)
     return closed, total
@@ -67,7 +67,7 @@ class SobolIndices(Report):
 
     @cached_property
     def _drawn(self) -> tuple[Array, Array]:
-        return _shares(self._draw())
+        return shares_of(self._draw())
 
     @property
     def main_interval(self) -> Array:
@@ -89,9 +89,9 @@ class SobolIndices(Report):
         subsets = [*pairs, *((i, i) for i in leading)]
         signs = np.array([[(s == pair) - (s[0] == s[1] in pair) for pair in pairs] for s in subsets], dtype=float)
         variances = self._of_pairs(subsets)
-        shares = (_shares(variances.estimate)[0] @ signs).clip(0, 1)
+        shares = (shares_of(variances.estimate)[0] @ signs).clip(0, 1)
         table = pd.DataFrame([[self.names[i], self.names[j]] for i, j in pairs], columns=["first", "second"])
-        low, high = _interval(shares, _shares(variances.draw())[0] @ signs, self.level).T
+        low, high = _interval(shares, shares_of(variances.draw())[0] @ signs, self.level).T
         return table.assign(index=shares, low=low, high=high).sort_values("index", ascending=False, ignore_index=True)
 
     @property
@@ -175,18 +175,16 @@ def sobol_indices(
 
     def draw_with_bias() -> Array:
         # Shrinking and dropping terms leaves errors that move with the prediction, which coefficients' sds miss.
-        rows, shares = draw(), np.concatenate(_shares(estimate)).clip(0, 1)
-        products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean(axis=0))
-        outputs = products[0].size
-        products = products.reshape(-1, outputs).sum(axis=1)
+        rows, shares = draw(), np.concatenate(shares_of(estimate)).clip(0, 1)
+        products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean())
         size = 2 * math.sqrt(np.average(products**2, weights=diagnostics.weights) / diagnostics.N)
-        size = math.hypot(size, 0.7 * outputs * diagnostics.rmse**2)  # and what is unexplained belongs to some input
+        size = math.hypot(size, 0.7 * diagnostics.rmse**2)  # and what is unexplained belongs to some input
         normals = np.random.default_rng(rng).standard_normal((len(rows), len(shares)))
-        own = np.nan_to_num(np.hstack(_shares(rows)).var(axis=0)) * estimate[-1] ** 2
+        own = np.nan_to_num(np.hstack(shares_of(rows)).var(axis=0)) * estimate[-1] ** 2
         rows[:, :-1] += np.sqrt(np.maximum(size**2 * shares * (1 - shares) - own, 0)) * normals
         return rows
 
-    closed, total = _shares(estimate)
+    closed, total = shares_of(estimate)
     total, unexplained = total.clip(0, 1), min(max(1 - diagnostics.Q2, 0.0), 1.0)
     return SobolIndices(
         names,
