@@ -136,13 +136,10 @@ class Economy:
 
     @cached_property
     def _with_own_data(self) -> "Economy":
-        """This model with the CSV file that its `datafile` option names."""
-        named = self.spec.datafile
-        path = Path(self.spec.source).parent / (named.removesuffix(".csv") + ".csv")
-        if named and path.is_file():
-            return self._with_data(path)
-        beside = f" (there is no CSV file for its datafile={named})" if named else ""
-        raise ValueError(f"the model has no data{beside}; give a CSV file, DataFrame, dict or ts with set(data=...)")
+        """This model with the file that its `datafile` option names."""
+        from rise_py.dsge.data import read_own_data
+
+        return self._with_data(read_own_data(self.spec))
 
     def likelihood(self, names: Sequence[str], starts: Mapping[str, float]) -> "Likelihood":
         """The log likelihood as a function of the parameters `names`."""
@@ -160,6 +157,17 @@ class Economy:
         """A rough figure from the model's size alone: the solver's and the filter's cubic costs."""
         size = len(self.system.lagged) + (len(self.system.led) + len(self.spec.observables)) / 2
         return 2e-5 + 6e-9 * size**3
+
+    def identity(self) -> dict[str, Any]:
+        """Text that changes whenever the likelihood does."""
+        spec, sample = self.spec, self.sample
+        formulas = [*(equation.residual for equation in spec.equations), *spec.steady_state_steps]
+        return {
+            "model": repr([spec.variables, formulas, spec.shock_covariances, spec.error_covariances]),
+            "parameters": repr(self.parameters),
+            "settings": repr(self.settings),
+            "data": spec.datafile if sample is None else repr([spec.observables, sample.values.tolist()]),
+        }
 
     def describe(self) -> str:
         spec = self.spec

@@ -50,6 +50,20 @@ def at_rest(expression: Expr, shocks: Collection[str]) -> Expr:
 class Equation(NamedTuple):
     residual: Expr
     label: str  # where it is in the file, for messages
+    static: Expr | None = None  # the residual that stands in for it in the steady state
+
+
+class Chain(NamedTuple):
+    """A Markov chain. A transition is a constant parameter, or a formula of parameters and current variables."""
+
+    name: str
+    states: int
+    transitions: dict[tuple[int, int], Expr]  # by (state now, state next), from 0, without the diagonal
+
+
+def in_state(name: str, chain: str, state: int) -> str:
+    """The name of a switching parameter's value in a state, counted from 0."""
+    return f"{name}_{chain}_{state + 1}"
 
 
 @dataclass
@@ -65,6 +79,18 @@ class Specification:
     descriptions: dict[str, str] = field(default_factory=dict)
     definitions: dict[str, Expr] = field(default_factory=dict)
     equations: list[Equation] = field(default_factory=list)
+
+    # Observed exogenous variables. They are among the shocks, with no covariance, and not among the observables.
+    forcing: list[str] = field(default_factory=list)
+    # The slope of an observable's deterministic trend, a formula of parameters.
+    trends: dict[str, Expr] = field(default_factory=dict)
+
+    chains: list[Chain] = field(default_factory=list)  # sorted by name
+    # Each switching parameter's chain. Formulas hold it as parameter(name), or as dated(name, k) when it is
+    # shifted by k != 0; `parameters` holds its values under the names that `in_state` gives.
+    switching: dict[str, str] = field(default_factory=dict)
+    # Formulas of `parameters` that estimation keeps at or above 0.
+    restrictions: list[Equation] = field(default_factory=list)
 
     # Assignments run in order, to a parameter or to dated(name, STEADY) for a variable or a temporary.
     steady_state_steps: list[tuple[Expr, Expr]] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from rise_py.dsge.data.cells import check_header
 from rise_py.dsge.data.csv_file import read_csv
 from rise_py.dsge.data.dates import DATE_HEADINGS, on_calendar
+from rise_py.dsge.specification import Specification
 
 
 def read_data(data: Any, observables: Sequence[str]) -> pd.DataFrame:
@@ -65,3 +67,13 @@ def _numbers(column: pd.Series) -> np.ndarray:
             "which is not a finite number; use NaN for a missing value"
         )
     return values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def read_own_data(spec: Specification) -> pd.DataFrame:
+    """The file that a model's `datafile` option names."""
+    named = spec.datafile
+    path = Path(spec.source).parent / (named.removesuffix(".csv") + ".csv")
+    if named and path.is_file():
+        return read_data(path, [*spec.observables, *spec.forcing])
+    beside = f" (there is no CSV file for its datafile={named})" if named else ""
+    raise ValueError(f"the model has no data{beside}; give a CSV file, DataFrame, dict or ts with set(data=...)")

@@ -1,21 +1,20 @@
-"""`Model`: a likelihood, its priors, and the calls that users make on them."""
+"""What every model has: a likelihood, priors, settings and the posterior kernel."""
 
 import copy
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from rise_py.common.failure import Cause, Failure, retcode_of
 from rise_py.common.options import accepts_pairs, check_nargout, check_option_names, first_outputs, suggest
 from rise_py.common.points import as_points
-from rise_py.common.types import Array, Seed
-from rise_py.engine import inversion, samplers, surrogates
-from rise_py.engine import sensitivity as views
+from rise_py.common.types import Array
+from rise_py.engine import surrogates
 from rise_py.engine.evaluation import as_outcome, attempt
-from rise_py.engine.optimization import Estimation, estimate_mode
-from rise_py.priors import JointPrior, as_prior
+from rise_py.engine.optimization import Estimation
+from rise_py.priors import JointPrior
 from rise_py.priors.marginal import PRIOR_TRUNC
 
 if TYPE_CHECKING:
@@ -46,13 +45,7 @@ class SolveError(RuntimeError):
         return f"the model does not solve at these parameters ({self.args[0].reason})"
 
 
-class Model:
-    """A log likelihood with priors: any Python function of a parameter vector, or a DSGE model from `rise`.
-
-    Models are values: `set` and `solve` return new ones. Only `surrogate`, the latest emulator of the log
-    posterior, changes in place.
-    """
-
+class ModelCore:
     @accepts_pairs
     def __init__(
         self,
@@ -72,21 +65,7 @@ class Model:
 
     @classmethod
     @accepts_pairs
-    def from_surrogate(
-        cls, surrogate: surrogates.Curves, data: Any, noise: Any, *, error: str = "local", priors: Any = None
-    ) -> "Model":
-        """The inverse problem `data` = simulator(x) + normal noise, with `surrogate` for the simulator.
-
-        `noise` is an sd, one for each output, or a covariance matrix. The surrogate's own error is added to it:
-        its "local" covariance, its "global" one, or "none". `priors` default to the surrogate's.
-        """
-        likelihood = inversion.SurrogateLikelihood(surrogate, data, noise, error)
-        given = surrogate.priors if priors is None else priors
-        return cls(likelihood, as_prior(surrogate.priors.lb, surrogate.priors.ub, given, surrogate.names))
-
-    @classmethod
-    @accepts_pairs
-    def from_file(cls, file: "ModelFile", **options: Any) -> "Model":
+    def from_file(cls, file: "ModelFile", **options: Any) -> Self:
         """Load a RISE (.rs, .rz, .dsge) or Dynare (.mod) file, then `set` the options."""
         from rise_py.dsge.economy import Economy
 
@@ -99,7 +78,7 @@ class Model:
         return model.set(**own_priors | options)
 
     @accepts_pairs
-    def set(self, **options: Any) -> "Model":
+    def set(self, **options: Any) -> Self:
         """A new model with other `priors`, `parameters`, `data` or settings; see docs/models.md."""
         check_option_names("set", options, self._option_names())
         if "priors" in options and "estim_priors" in options:
@@ -280,60 +259,6 @@ class Model:
             raise ValueError("this model is not estimated; estimate returns a new one, so write m = m.estimate()")
         return self._estimation
 
-    @accepts_pairs
-    def estimate(
-        self,
-        *,
-        estim_parallel: int | None = None,
-        estim_max_trials: int = 500,
-        progress: bool = True,
-        rng: Seed = 0,
-        **options: Any,
-    ) -> "Model":
-        """The model at its posterior mode, found from `estim_parallel` starts. Its `estimation` has the results."""
-        check_option_names("estimate", options, [*self._option_names(), "estim_parallel", "estim_max_trials", "rng"])
-        model = self.set(**options) if options else self
-        priors = model.priors
-        model._likelihood  # noqa: B018 (as in pull_objective)
-        found = estimate_mode(model._log_posterior, priors, estim_parallel, estim_max_trials, progress, rng)
-        estimated = copy.copy(model)
-        if model._economy is not None:
-            estimated._economy = model._economy.at(dict(zip(priors, found.mode.tolist())))
-            estimated.__dict__.pop("_solution", None)
-        estimated._estimation = found
-        return estimated
-
-    def print_estimation_results(self) -> None:
-        print(self.estimation)
-
-    @accepts_pairs
-    def sample(self, N: int = 2000, *, progress: bool = True, rng: Seed = None, **options: Any) -> samplers.Chains:
-        """`N` exact posterior draws in each of four chains, with no tuning; see docs/sampling.md for the options."""
-        priors, found = self.priors, self._estimation
-        self._likelihood  # noqa: B018 (as in pull_objective)
-        defaults: dict[str, Any] = {} if found is None else {"starts": 1}
-        if self._economy is not None:
-            defaults["cost"] = self._economy.seconds_per_evaluation()
-        starts = priors.start if found is None else found.modes
-        sampler = samplers.automatic(
-            self._log_posterior, starts, priors.lb, priors.ub, defaults | options, N=N, priors=priors
-        )
-        return sampler.sample(progress=progress, rng=rng)
-
-    @accepts_pairs
-    def emulate(self, *, target: Any = None, nargout: int = 1, **options: Any) -> Any:
-        """Fit an emulator of the log posterior over the prior. It unpacks as `s, design`.
-
-        `target` is another function of the parameter vector to emulate, or "log_likelihood". The options are
-        those of `rise_py.engine.surrogates.emulate_function`; see docs/emulators.md.
-        """
-        check_option_names("emulate", options, [*surrogates.EMULATE_OPTIONS, "target", "nargout"])
-        check_nargout(nargout, 2)
-        surrogate = surrogates.emulate_function(self._target(target), self.priors, **options)
-        if target is None or target == "log_posterior":
-            self.surrogate = surrogate
-        return first_outputs((surrogate, surrogate.design), nargout)
-
     def _target(self, target: Any) -> Callable[[Array], Any]:
         if callable(target):
             return target
@@ -343,46 +268,9 @@ class Model:
         self.priors, self._likelihood  # noqa: B018 (as in pull_objective)
         return named[target or "log_posterior"]
 
-    @accepts_pairs
-    def sensitivity(self, *, target: Any = None, **options: Any) -> views.Sensitivity:
-        """Sobol' indices, HDMR and Monte Carlo filtering of the log posterior or of `target`, from one design.
-
-        It takes `emulate`'s options, with method="auto" as the default; see docs/sensitivity.md.
-        """
-        function, posterior = self._target(target), None
-        if target is None or isinstance(target, str):
-            implied = getattr(self._likelihood, "implied_moments", None)
-            posterior = views.Posterior(target != "log_likelihood", self.priors, implied, self._estimation)
-        return views.analyse(function, self.priors, posterior, **options)
-
-    @accepts_pairs
-    def morris(self, *, target: Any = None, **options: Any) -> views.Screening:
-        """Morris's screening on the true log posterior or `target`, under the priors."""
-        return views.morris(self._target(target), self.priors, **options)
-
-    @accepts_pairs
-    def saltelli(self, *, target: Any = None, **options: Any) -> surrogates.SobolIndices:
-        """Sobol' indices of the true log posterior or `target` by Saltelli's estimator, under the priors."""
-        return views.saltelli(self._target(target), self.priors, **options)
-
-    def _emulator(self) -> surrogates.Surrogate:
-        if self.surrogate is None:
-            raise ValueError("this model has no emulator of its log posterior yet; call emulate first")
-        return self.surrogate
-
-    def predict(self, *args: Any, **options: Any) -> Any:
-        """`predict` of the latest emulator of the log posterior."""
-        return self._emulator().predict(*args, **options)
-
-    def sobol(self, *args: Any, **options: Any) -> surrogates.SobolIndices:
-        """`sobol` of the latest emulator of the log posterior."""
-        return self._emulator().sobol(*args, **options)
-
-    @accepts_pairs
-    def refine(self, nadd: int, **options: Any) -> surrogates.Surrogate:
-        """Refine the latest emulator of the log posterior with `nadd` evaluations, and return the new one."""
-        self.surrogate = self._emulator().refine(self._log_posterior, nadd, **options)
-        return self.surrogate
+    def _identity(self) -> dict[str, Any]:
+        """What the likelihood depends on besides the priors, by the part's name: text, or the user's function."""
+        return {"function": self._function} if self._economy is None else self._economy.identity()
 
     def __repr__(self) -> str:
         if self._economy is None:
