@@ -40,6 +40,10 @@ def emulate_function(
     design: Design | None = None,
     penalty: Any = PENALTIES,
     progress: bool = True,
+    use_parallel: bool | None = None,
+    n_jobs: int | None = None,
+    store: Any = None,
+    timeout: float | None = None,
     rng: Seed = None,
     **settings: Any,
 ) -> Surrogate:
@@ -47,8 +51,11 @@ def emulate_function(
 
     `method` is "pce", "gp", or "auto" for whichever validates best; `settings` go to that family. Given an
     evaluated `design`, this refits it and calls nothing. Values equal to a `penalty` count as failures.
+    `use_parallel`, `n_jobs`, `store` and `timeout` say how the design is run, as in `evaluate`.
     """
     check_option_names("emulate", settings, EMULATE_OPTIONS)
+    asked = {"use_parallel": use_parallel, "n_jobs": n_jobs, "store": store, "timeout": timeout}
+    running: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
     prior = as_prior(None, None, priors)
     prior = prior if flag("use_priors", use_priors) else prior.flattened()
     compression = {key: settings.pop(key) for key in COMPRESSION_OPTIONS if key in settings}
@@ -56,7 +63,7 @@ def emulate_function(
     if design is None:
         n = _design_size(families, nsamples, oversampling)
         X = doe(n=n, priors=prior, scheme=scheme, rng=rng)
-        design = evaluate(target, X, prior, penalty=penalty, progress=progress, curves=True)
+        design = evaluate(target, X, prior, penalty=penalty, progress=progress, curves=True, **running)
     elif not isinstance(design, Design):
         raise TypeError("design must come from an earlier emulate; for your own points use fit(pce(...), X, y)")
     return best_of(
