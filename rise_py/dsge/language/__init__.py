@@ -1,18 +1,18 @@
 """Readers of RISE's and Dynare's model files."""
 
-import os
-from collections.abc import Sequence
 from typing import Any
 
 from rise_py.dsge.language.dynare import read_dynare
+from rise_py.dsge.language.macro_values import read_flags
 from rise_py.dsge.language.rise import read_rise
-from rise_py.dsge.language.source import open_source
+from rise_py.dsge.language.source import ModelFile, open_sources
 from rise_py.dsge.specification import Specification
 
-ModelFile = str | os.PathLike[str] | Sequence[str]
+__all__ = ["ModelFile", "read_model"]
 
 
 def read_model(file: ModelFile, flags: Any = None) -> Specification:
-    """Read a model file, or a list of lines in RISE's language."""
-    source = open_source(file)
-    return read_dynare(source) if source.name.lower().endswith(".mod") else read_rise(source)
+    """Read a model file, several that make one model, or lines in RISE's language. `flags` go to the macros."""
+    sources = open_sources(file)
+    read = read_dynare if sources[0].name.lower().endswith((".mod", ".dyn")) else read_rise
+    return read(sources, read_flags(flags))

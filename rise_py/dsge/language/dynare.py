@@ -11,6 +11,7 @@ from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.dynare_estimated import Estimated, estimated_priors, field_values
 from rise_py.dsge.language.dynare_options import estimation_options, option_texts
 from rise_py.dsge.language.expressions import Scope
+from rise_py.dsge.language.macros import DynareMacros
 from rise_py.dsge.language.reader import Kind, Reader
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import Node, parse, position
@@ -50,8 +51,8 @@ _FEATURES = {
 Span = tuple[int, int]
 
 
-def read_dynare(source: Source) -> Specification:
-    return _DynareReader(source.blanked(_COMMENTS)).read()
+def read_dynare(sources: Any, flags: Any) -> Specification:
+    return _DynareReader(DynareMacros(flags).expand(sources).blanked(_COMMENTS)).read()
 
 
 class _DynareReader(Reader):
@@ -211,7 +212,10 @@ class _DynareReader(Reader):
             tags = option_texts(tagged[0] if tagged else None)
             for tag in tags.keys() & {"static", "dynamic", "mcp", "bind", "relax"}:
                 raise self.source.unsupported(tags[tag][1], f"the equation tag {tag!r}")
-            self.add_model_statement(statement, tags["name"][0] if "name" in tags else "")
+            if statement.data == "definition":
+                self.define(*statement.children)
+            else:
+                self.spec.equations.append(self.equation(statement, tags["name"][0] if "name" in tags else ""))
 
     def _steady_state_model(self, head: int, options: Any, names: list[Token]) -> None:
         self._check_options("steady_state_model", options)

@@ -1,7 +1,7 @@
 """From the syntax tree of an expression to a symbolic one. Nothing in a file is ever run as Python."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from rise_py.common.options import suggest
 from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import Node, position
-from rise_py.dsge.specification import STEADY, Date, redate
+from rise_py.dsge.specification import STEADY, Date, in_state, redate
 
 MAX_SHIFT = 1000
 
@@ -60,8 +60,19 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], tuple[int, ...]]] = {
     "normcdf": (_normcdf, (1, 3)),
     "normpdf": (_normpdf, (1, 3)),
     "norminv": (_norminv, (1, 3)),
+    "if_then_else": (lambda condition, x, y: _choose(se.Ne(condition, 0), x, y), (3,)),
 }
-_CONSTANTS = {"inf": math.inf, "Inf": math.inf, "nan": math.nan, "NaN": math.nan, "pi": math.pi}
+# Functions of an expression's past: name -> (function of the latest values, how many beyond its order it takes)
+_WINDOWS: dict[str, tuple[Callable[[list[Expr]], Expr], int]] = {
+    "diff": (lambda past: past[0] - past[-1], 1),
+    "difflog": (lambda past: se.log(past[0]) - se.log(past[-1]), 1),
+    "movsum": (sum, 0),
+    "movavg": (lambda past: sum(past) / len(past), 0),
+    "movave": (lambda past: sum(past) / len(past), 0),
+    "movprod": (math.prod, 0),
+    "movgeom": (lambda past: math.prod(past) ** (1 / len(past)), 0),
+}
+CONSTANTS = {"inf": math.inf, "Inf": math.inf, "nan": math.nan, "NaN": math.nan, "pi": math.pi}
 _COMPARISONS = {"<": se.Lt, "<=": se.Le, ">": se.Gt, ">=": se.Ge, "==": se.Eq, "!=": se.Ne, "~=": se.Ne}
 
 
@@ -75,7 +86,7 @@ class Scope:
 
     source: Source
     lookup: Callable[[str, Date | None], Expr | None]
-    known: Callable[[], list[str]]
+    known: Callable[[], Collection[str]]
     matlab_rules: bool
 
     def expression(self, node: Node) -> Expr:
@@ -108,8 +119,8 @@ class Scope:
             meaning = self.lookup(str(name), date)
         except ValueError as error:
             raise self.source.error(position(name), str(error)) from None
-        if meaning is None and date is None and name in _CONSTANTS:
-            return se.RealDouble(_CONSTANTS[name])
+        if meaning is None and date is None and name in CONSTANTS:
+            return se.RealDouble(CONSTANTS[name])
         if meaning is None:
             hint = suggest(name, self.known())
             raise self.source.error(position(name), f"{str(name)!r} is not declared; {hint}")
@@ -118,7 +129,16 @@ class Scope:
     def _call(self, name: Token, *arguments: Node) -> Expr:
         function = name.lower() if name.lower() in (*FUNCTIONS, "steady_state") else str(name)
         if name in self.known():
+            if len(arguments) == 2:
+                return self._name(name.update(value=self.state_name(name, *arguments)))
             return self._name(name, self._date(name, arguments))
+        if function in _WINDOWS and len(arguments) <= 2:
+            combine, extra = _WINDOWS[function]
+            order = self._date(name, arguments[1:]) if arguments[1:] else 1
+            if not (isinstance(order, int) and order > 0):
+                raise self.source.error(position(name), f"{name} takes a positive number of periods")
+            now = self._build(arguments[0])
+            return combine([shifted(now, -lag) for lag in range(order + extra)])
         if function in ("steady_state", "$") and len(arguments) == 1:
             return redate(self._build(arguments[0]), lambda name, date: STEADY)
         if function not in FUNCTIONS:
@@ -131,6 +151,16 @@ class Scope:
             expected = " or ".join(map(str, counts))
             raise self.source.error(position(name), f"{name} takes {expected} arguments, not {len(arguments)}")
         return build(*map(self._build, arguments))
+
+    def state_name(self, name: Token, chain: Node, state: Node) -> str:
+        """The parameter that `name(chain, state)` stands for."""
+        if chain.data != "name" or state.data != "number" or not state.children[0].isdigit():
+            raise self.source.error(position(name), f"expected a lead or lag, or a chain and a state, after {name}")
+        return (
+            str(name)
+            if chain.children == ["const"]
+            else in_state(name, chain.children[0], int(state.children[0][:9]) - 1)
+        )
 
     def _date(self, name: Token, arguments: tuple[Node, ...]) -> Date:
         if len(arguments) == 1 and arguments[0].data == "name" and arguments[0].children == ["stst"]:
@@ -182,6 +212,10 @@ class Scope:
             for part in (chain[:split], chain[split + 1 :])
         )
         return _choose(_COMPARISONS[chain[split]](left, right), 1.0, 0.0)
+
+
+def shifted(expression: Expr, periods: int) -> Expr:
+    return redate(expression, lambda name, date: date + periods)
 
 
 def _is_name(value: Any) -> bool:

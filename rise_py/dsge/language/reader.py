@@ -1,6 +1,7 @@
 """What the two languages share: declarations, equations, the steady-state block and the final checks."""
 
 import math
+from collections import ChainMap
 from typing import Literal
 
 import symengine as se
@@ -23,7 +24,7 @@ from rise_py.dsge.specification import (
     parameter,
 )
 
-Kind = Literal["variable", "shock", "parameter", "definition"]
+Kind = Literal["variable", "shock", "parameter", "switching parameter", "definition"]
 
 
 class Reader:
@@ -33,8 +34,8 @@ class Reader:
         self.source = source
         self.spec = Specification(source.name)
         self.kinds: dict[str, Kind] = {}
-        self._declared_at: dict[str, int] = {}
-        self.model_scope = Scope(source, self._in_model, lambda: list(self.kinds), self.matlab_rules)
+        self.declared_at: dict[str, int] = {}
+        self.model_scope = Scope(source, self._in_model, lambda: self.kinds, self.matlab_rules)
 
     def declare(self, token: Token, kind: Kind) -> None:
         name = str(token)
@@ -43,10 +44,10 @@ class Reader:
         if name in self.kinds:
             raise self.source.error(position(token), f"{name!r} is already a {self.kinds[name]}; rename one")
         self.kinds[name] = kind
-        self._declared_at[name] = position(token)
+        self.declared_at[name] = position(token)
         if kind == "parameter":
             self.spec.parameters[name] = math.nan
-        elif kind != "definition":
+        elif kind in ("variable", "shock"):
             (self.spec.variables if kind == "variable" else self.spec.shocks).append(name)
 
     def require(self, token: Token, *kinds: Kind) -> str:
@@ -58,8 +59,6 @@ class Reader:
         return name
 
     def observe(self, token: Token) -> None:
-        if self.kinds.get(token) == "shock":
-            raise self.source.unsupported(position(token), f"an observed exogenous variable ({token})")
         if self.require(token, "variable") in self.spec.observables:
             raise self.source.error(position(token), f"{str(token)!r} is listed twice as an observable")
         self.spec.observables.append(str(token))
@@ -72,15 +71,17 @@ class Reader:
             raise ValueError(f"the definition {name!r} takes no lead or lag; for a product, write *")
         if kind == "definition":
             return self.spec.definitions[name]
+        if kind == "switching parameter" and isinstance(date, int) and date:
+            return dated(name, date)
         return parameter(name) if kind else None  # a constant parameter is the same at every date
 
-    def add_model_statement(self, node: Node, tag: str = "") -> None:
-        if node.data == "definition":
-            name, formula = node.children
-            value = self.model_scope.expression(formula)
-            self.declare(name, "definition")
-            self.spec.definitions[str(name)] = value
-            return
+    def define(self, name: Token, formula: Node) -> None:
+        value = self.model_scope.expression(formula)
+        self.declare(name, "definition")
+        self.spec.definitions[str(name)] = value
+
+    def equation(self, node: Node, tag: str = "") -> Equation:
+        """The model's next equation."""
         parts = list(node.children)
         if isinstance(parts[0], Token):
             tag = parts.pop(0)[1:-1]
@@ -88,27 +89,27 @@ class Reader:
         label = f"equation {len(self.spec.equations) + 1}" + (f" {tag!r}" if tag else "")
         where = self.source.locate(position(parts[0]))
         if not any(isinstance(name_and_date(symbol)[1], int) for symbol in (left - right).free_symbols):
-            raise ModelFileError(f"{where}: this equation has no variable in it")
-        self.spec.equations.append(Equation(left - right, f"{label} ({where})"))
+            raise where.error("this equation has no variable in it")
+        return Equation(left - right, f"{label} ({where})")
 
     def add_steady_state(self, assignments: list[Node]) -> None:
-        temporaries: set[str] = set()
+        temporaries: dict[str, Kind] = {}
 
         def lookup(name: str, date: Date | None) -> Expr | None:
             if name in temporaries:
                 return dated(name, STEADY)
-            meaning = self._in_model(name, date)
+            meaning = self._in_model(name, None if name in self.spec.switching else date)
             return None if meaning is None else at_rest(meaning, self.spec.shocks)
 
-        scope = Scope(self.source, lookup, lambda: [*self.kinds, *temporaries], self.matlab_rules)
+        scope = Scope(self.source, lookup, lambda: ChainMap(self.kinds, temporaries), self.matlab_rules)
         for target, formula in (assignment.children for assignment in assignments):
             value, kind = scope.expression(formula), self.kinds.get(target)
             if kind == "shock":
                 self.check_shock_at_zero(target, value)
                 continue
             if kind in (None, "definition"):
-                temporaries.add(str(target))
-            symbol = parameter(target) if kind == "parameter" else dated(target, STEADY)
+                temporaries[str(target)] = "definition"
+            symbol = parameter(target) if kind in ("parameter", "switching parameter") else dated(target, STEADY)
             self.spec.steady_state_steps.append((symbol, value))
 
     def check_shock_at_zero(self, shock: Token, value: Expr) -> None:
@@ -117,25 +118,6 @@ class Reader:
                 position(shock), f"a shock with a nonzero steady state ({shock})", "make its mean a parameter"
             )
 
-    def add_measurement_errors(self) -> None:
-        """Parameters named stderr_<observable> and corr_<observable>_<observable> describe them."""
-        spec = self.spec
-        with_error = [name for name in spec.observables if f"stderr_{name}" in spec.parameters]
-        for name in with_error:
-            spec.error_covariances[name, name] = parameter(f"stderr_{name}") ** 2
-        for first in spec.observables:
-            for second in spec.observables:
-                correlation = f"corr_{first}_{second}"
-                if correlation not in spec.parameters:
-                    continue
-                if first not in with_error or second not in with_error:
-                    raise self.source.error(
-                        self._declared_at[correlation],
-                        f"{correlation} needs the parameters stderr_{first} and stderr_{second}",
-                    )
-                sizes = parameter(f"stderr_{first}") * parameter(f"stderr_{second}")
-                spec.error_covariances[first, second] = parameter(correlation) * sizes
-
     def finish(self) -> Specification:
         spec = self.spec
         if not spec.equations:
@@ -143,7 +125,7 @@ class Reader:
         used = {name_and_date(symbol)[0] for eq in spec.equations for symbol in eq.residual.free_symbols}
         for name in spec.variables:
             if name not in used:
-                raise self.source.error(self._declared_at[name], f"the variable {name!r} is in no equation")
+                raise self.source.error(self.declared_at[name], f"the variable {name!r} is in no equation")
         if len(spec.equations) != len(spec.variables):
             raise ModelFileError(
                 f"{spec.source}: the model has {len(spec.equations)} equations for "

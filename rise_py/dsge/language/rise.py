@@ -1,21 +1,19 @@
 """RISE's model language. A block runs from its keyword to the next one, and blocks come in any order."""
 
-import math
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rise_py.common.options import suggest
-from rise_py.dsge.language.expressions import Scope
+from rise_py.dsge.language.macro_values import Value
+from rise_py.dsge.language.macros import RiseMacros
 from rise_py.dsge.language.reader import Kind, Reader
+from rise_py.dsge.language.rise_chains import Chains
+from rise_py.dsge.language.rise_parameters import add_calibration, add_restriction
 from rise_py.dsge.language.source import Source
-from rise_py.dsge.language.syntax import Node, parse, position
-from rise_py.dsge.specification import Date, Specification
-from rise_py.priors import JointPrior
+from rise_py.dsge.language.syntax import parse
+from rise_py.dsge.specification import Specification, parameter
 
-_COMMENTS = re.compile(
-    r'(?P<keep>"[^"\n]*")|^[ \t]*%\{[ \t]*$(?s:.*?)^[ \t]*%\}|(?P<unclosed>^[ \t]*%\{[ \t]*$)|(?:%|//|\.\.\.).*',
-    re.MULTILINE,
-)
 _STRINGS = re.compile(r'"[^"\n]*"')
 
 _DECLARATIONS: dict[str, Kind] = {"endogenous": "variable", "exogenous": "shock", "parameters": "parameter"}
@@ -23,7 +21,8 @@ _SYNONYMS = {"var": "endogenous", "varexo": "exogenous", "varobs": "observables"
 _KEYWORDS = [
     *_DECLARATIONS,
     *_SYNONYMS,
-    *("observables", "log_vars", "level_variables", "model", "steady_state_model", "parameterization"),
+    *("observables", "log_vars", "level_variables", "model", "steady_state_model", "transition_functions"),
+    *("parameterization", "parameter_restrictions"),
 ]
 # Files from 2019 have no @ before a keyword.
 _BLOCK_START = re.compile(
@@ -31,15 +30,13 @@ _BLOCK_START = re.compile(
     re.MULTILINE,
 )
 
-# In the order in which they are reported: first what no rewriting of the file can avoid.
 _UNSUPPORTED = {
     r"\b(planner_objective|optimization_problem)\b": "optimal policy",
     r"\?": "an occasionally binding constraint",
-    r"@\s*#\s*\w+|@(include|if|for|switch|define)\b|@\{": "the macro language",
-    r"\bparameters\s*\(\s*\w+\s*,|\b[A-Za-z]\w*_tp_\d+_\d+\b": "regime switching",
-    r"\bparameter_restrictions\b": "a block of parameter restrictions",
-    r"[\w)}]\s*#(?=[^;]*;)": "a separate steady-state form of an equation",
+    r"\bexogenous_definition\b": "a block of MATLAB code that makes data",
 }
+# Attributes of blocks in old files, with the options that they are now.
+_STEADY_STATE_OPTIONS = {"imposed": "sstate_imposed", "unique": "sstate_unique", "loop": "sstate_loop"}
 
 
 class _Block(NamedTuple):
@@ -50,38 +47,41 @@ class _Block(NamedTuple):
     end: int
 
 
-def read_rise(source: Source) -> Specification:
-    return _RiseReader(source.blanked(_COMMENTS)).read()
+def read_rise(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
+    return _RiseReader(RiseMacros(flags).expand(sources)).read()
 
 
 class _RiseReader(Reader):
     matlab_rules = True
 
     def read(self) -> Specification:
+        self._chains = Chains(self)
         blocks = self._find_blocks()
         steps = [
             (tuple(_DECLARATIONS), self._declarations),
             (("observables",), self._observables),
             (("log_vars", "level_variables"), self._log_variables),
             (("model",), self._model),
+            (("transition_functions",), self._transition_functions),
             (("parameterization",), self._parameterization),
+            (("parameter_restrictions",), self._restrictions),
         ]
         for keywords, read_block in steps:
             for block in blocks:
                 if block.keyword in keywords:
                     read_block(block)
         self._steady_state([block for block in blocks if block.keyword == "steady_state_model"])
-        self.spec.shock_covariances = {(shock, shock): 1.0 for shock in self.spec.shocks}
-        self.add_measurement_errors()
+        self.spec.shock_covariances = {(e, e): 1.0 for e in self.spec.shocks if e not in self.spec.forcing}
+        self._chains.finish()
+        self._add_measurement_errors()
         return self.finish()
 
     def _find_blocks(self) -> list[_Block]:
         code = self.source.blanked(_STRINGS).text
         heads = list(_BLOCK_START.finditer(code))
-        bodies = _BLOCK_START.sub(lambda head: head[0][:-1] + ";", code)
         for pattern, feature in _UNSUPPORTED.items():
-            if found := re.search(pattern, bodies if "#(" in pattern else code):
-                raise self.source.unsupported(found.end() - 1, f"{feature} ({found[0].split()[-1]!r})")
+            if found := re.search(pattern, code):
+                raise self.source.unsupported(found.end() - 1, f"{feature} ({found[0]!r})")
         if stray := re.search(r"\S+", code[: heads[0].start() if heads else None]):
             raise self.source.error(stray.start(), f"expected a block such as @endogenous, not {stray[0][:30]!r}")
 
@@ -106,10 +106,14 @@ class _RiseReader(Reader):
             if token.type == "NAME":
                 names.append(token)
             elif names:
-                self.spec.descriptions[str(names[-1])] = token[1:-1]
+                words, _, tex = token[1:-1].partition("#")
+                self.spec.descriptions[str(names[-1])] = words.strip() or tex.strip()
         return names
 
     def _declarations(self, block: _Block) -> None:
+        if block.keyword == "parameters" and block.attributes:
+            self._chains.declare(block.attributes, block.head, self._names(block._replace(attributes=[])))
+            return
         for name in self._names(block, ("log",) if block.keyword == "endogenous" else ()):
             self.declare(name, _DECLARATIONS[block.keyword])
             if block.attributes:
@@ -117,7 +121,10 @@ class _RiseReader(Reader):
 
     def _observables(self, block: _Block) -> None:
         for name in self._names(block):
-            self.observe(name)
+            if self.kinds.get(name) != "shock":
+                self.observe(name)
+            elif name not in self.spec.forcing:
+                self.spec.forcing.append(str(name))
 
     def _log_variables(self, block: _Block) -> None:
         all_but = re.compile(r"\s*@all_but\b").match(self.source.text, block.start)
@@ -128,54 +135,51 @@ class _RiseReader(Reader):
 
     def _model(self, block: _Block) -> None:
         for statement in self._parse(block, "rise_model", ("linear",)):
-            self.add_model_statement(statement)
+            if statement.data == "definition":
+                self.define(*statement.children)
+            elif statement.data == "transition":
+                self._chains.add_transition(*statement.children)
+            elif statement.data == "equation_pair":
+                dynamic, static = map(self.equation, statement.children)
+                self.spec.equations.append(dynamic._replace(static=static.residual))
+            else:
+                self.spec.equations.append(self.equation(statement))
+        if block.attributes:
+            self.spec.options["solve_linear"] = True
+
+    def _transition_functions(self, block: _Block) -> None:
+        for assignment in self._parse(block, "rise_assignments"):
+            self._chains.add_transition(*assignment.children)
 
     def _steady_state(self, blocks: list[_Block]) -> None:
-        # With one regime every steady state is the unique one.
-        parsed = [self._parse(block, "rise_assignments", ("imposed", "unique")) for block in blocks]
+        parsed = [self._parse(block, "rise_assignments", (*_STEADY_STATE_OPTIONS, "initial_guess")) for block in blocks]
         self.add_steady_state([assignment for assignments in parsed for assignment in assignments])
-        if any("imposed" in block.attributes for block in blocks):
-            self.spec.options["sstate_imposed"] = True
+        given = {attribute for block in blocks for attribute in block.attributes}
+        self.spec.options |= {option: True for name, option in _STEADY_STATE_OPTIONS.items() if name in given}
+
+    def _add_measurement_errors(self) -> None:
+        """Parameters named stderr_<observable> and corr_<observable>_<observable> describe them."""
+        spec = self.spec
+        with_error = [name for name in spec.observables if f"stderr_{name}" in self.kinds]
+        for name in with_error:
+            spec.error_covariances[name, name] = parameter(f"stderr_{name}") ** 2
+        for first in spec.observables:
+            for second in spec.observables:
+                correlation = f"corr_{first}_{second}"
+                if correlation not in self.kinds:
+                    continue
+                if first not in with_error or second not in with_error:
+                    raise self.source.error(
+                        self.declared_at[correlation],
+                        f"{correlation} needs the parameters stderr_{first} and stderr_{second}",
+                    )
+                sizes = parameter(f"stderr_{first}") * parameter(f"stderr_{second}")
+                spec.error_covariances[first, second] = parameter(correlation) * sizes
 
     def _parameterization(self, block: _Block) -> None:
-        def lookup(name: str, date: Date | None) -> None:
-            if name in self.kinds:
-                raise ValueError(f"a value here is plain arithmetic; make what depends on {name!r} a # definition")
+        for line in self._parse(block, "rise_parameterization"):
+            add_calibration(self, *line.children)
 
-        numbers = Scope(self.source, lookup, list, self.matlab_rules)
-        for target, *items in (line.children for line in self._parse(block, "rise_parameterization")):
-            name = self.require(target, "parameter")
-            cell = [_cell_item(item, i, numbers) for i, item in enumerate(items)]
-            self.spec.parameters[name] = cell[0]
-            if len(cell) > 1:
-                try:
-                    self.spec.priors[name] = JointPrior({name: _move_old_probability(cell)})[name]
-                except ValueError as error:
-                    raise self.source.error(position(target), str(error)) from None
-
-
-def _cell_item(item: Node, place: int, numbers: Scope) -> Any:
-    """A number, or the name of a distribution, which files write without quotes."""
-    word = str(item.children[0])
-    is_label = item.data in ("name", "call") and word.lower() not in (
-        "inf",
-        "nan",
-        "pi",
-        "sqrt",
-        "exp",
-        "log",
-    )
-    if place < 3 or not is_label:
-        return numbers.number(item)
-    if item.data == "name":
-        return word
-    form = item.children[1]
-    return f"{word}({form.children[0] if form.data == 'name' else numbers.number(form)})"
-
-
-def _move_old_probability(cell: list[Any]) -> list[Any]:
-    """Old files write `gamma_pdf, .90` for `gamma_pdf(.90)`."""
-    label, after = cell[3] if len(cell) > 4 else math.nan, cell[4:]
-    if isinstance(label, str) and "(" not in label and len(after) in (1, 3) and 0.5 <= after[0] < 1:
-        return [*cell[:3], f"{label}({after[0]})", *after[1:]]
-    return cell
+    def _restrictions(self, block: _Block) -> None:
+        for restriction in self._parse(block, "rise_restrictions"):
+            add_restriction(self, restriction)

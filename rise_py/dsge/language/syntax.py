@@ -10,22 +10,22 @@ from rise_py.dsge.language.source import Source
 
 Node = Any  # a lark Tree, whose children's types follow from its rule in the grammar
 
-_RULES = [
-    *("rise_names", "rise_model", "rise_assignments", "rise_parameterization"),
+_RULES = (
+    *("rise_names", "rise_model", "rise_assignments", "rise_parameterization", "rise_restrictions"),
     *("declaration", "command", "model_statement", "shock_statement", "estimated", "assignment"),
-]
+)
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
 
 @functools.cache
-def _parser() -> Lark:
-    grammar = resources.files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", start=_RULES, maybe_placeholders=False)
+def load_grammar(file: str, rules: tuple[str, ...]) -> Lark:
+    grammar = resources.files(__package__).joinpath(file).read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", start=list(rules), maybe_placeholders=False)
 
 
 def parse(source: Source, start: int, end: int, rule: str) -> Node:
     """The tree of source.text[start:end]. Its tokens' `start_pos` count from the top of the source."""
-    parser: Any = _parser().parse_interactive(source.text[start:end], start=rule)
+    parser: Any = load_grammar("grammar.lark", _RULES).parse_interactive(source.text[start:end], start=rule)
     open_brackets: list[Token] = []
     token = None
     try:
