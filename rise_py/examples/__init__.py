@@ -1,33 +1,46 @@
 """Models that come with the package, ready to use."""
 
 from importlib import resources
+from typing import Any
+
+import numpy as np
 
 from rise_py.common.options import check_choice
 from rise_py.examples.fault import afterslip
+from rise_py.examples.nested import Ripple, log_variance, ripple
 from rise_py.model import Model
 
-__all__ = ["afterslip", "example"]
+__all__ = ["Ripple", "afterslip", "example", "log_variance", "ripple"]
 
 
-def _fs2000() -> Model:
+def _us_data() -> Any:
     import pandas as pd
 
-    folder = resources.files(__name__)
-    with (folder / "us_macro.csv").open(encoding="utf-8") as file:
-        us = pd.read_csv(file, index_col="date")
-    levels = pd.DataFrame({"gy_obs": us["realgdp"] / us["pop"], "gp_obs": us["cpi"]})
-    with resources.as_file(folder / "fs2000.rs") as path:
-        return Model.from_file(path, data=(levels / levels.shift()).iloc[1:])
+    with (resources.files(__name__) / "us_macro.csv").open(encoding="utf-8") as file:
+        return pd.read_csv(file, index_col="date")
 
 
-_EXAMPLES = {"fs2000": _fs2000}
+def _fs2000(us: Any) -> Any:
+    levels = us.assign(gy_obs=us["realgdp"] / us["pop"], gp_obs=us["cpi"])[["gy_obs", "gp_obs"]]
+    return (levels / levels.shift()).iloc[1:]
+
+
+def _habit(us: Any) -> Any:
+    growth = 100 * np.log(_fs2000(us)).set_axis(["dy_obs", "p_obs"], axis=1)
+    rates = growth.assign(r_obs=us["tbilrate"] / 4)
+    return rates - rates.mean()
+
+
+_OBSERVABLES = {"fs2000": _fs2000, "habit": _habit}
 
 
 def example(name: str = "fs2000") -> Model:
     """A model with its priors and data.
 
     "fs2000" is Schorfheide's (2000) cash-in-advance model, on the gross growth of US real GDP per head and
-    of the CPI from 1959Q2 to 2009Q3.
+    of the CPI from 1959Q2 to 2009Q3. "habit" is a small New Keynesian model with habit in consumption, on
+    those growth rates and the Treasury bill rate, in percent a quarter less their means.
     """
-    check_choice("example", name, _EXAMPLES)
-    return _EXAMPLES[name]()
+    check_choice("example", name, _OBSERVABLES)
+    with resources.as_file(resources.files(__name__) / f"{name}.rs") as path:
+        return Model.from_file(path, data=_OBSERVABLES[name](_us_data()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from rise_py.engine.surrogates.indices import Variances
 from rise_py.engine.surrogates.pick_freeze import pick_freeze
 from rise_py.priors import as_prior
 
+if TYPE_CHECKING:
+    from rise_py.engine.surrogates.gaussian.training import Form
+
 MAX_POINTS = 10_000
 _FEWEST_POINTS = 4
 _KERNELS = {"matern52": 2.5, "squared_exponential": math.inf, "matern32": 1.5}
-_PATHS = 200
+PATH_NODES = 400
 _POINTS_PER_INPUT_TO_WARP_MODES = 25
 
 
@@ -56,19 +59,29 @@ class gp(Surrogate):
         """The kernel asked for or, once fitted, the one in use."""
         if not self.is_fitted:
             return self.settings["kernel"]
-        return next(name for name, smoothness in _KERNELS.items() if smoothness == self._process.hyper.smoothness)
+        return next(
+            name for name, smoothness in _KERNELS.items() if smoothness == self._posterior.process.hyper.smoothness
+        )
 
     @property
     def length_scales(self) -> dict[str, float]:
         """In prior standard deviations of each coordinate. A short one marks a parameter that matters."""
         self._fitted()
-        return dict(zip(self.inputs.labels, self._metric[0].tolist()))
+        return dict(zip(self.inputs.labels, self._posterior.process.hyper.metric[0].tolist()))
 
     @property
     def nugget(self) -> float:
         """The fitted noise variance: in the target's units at the design's median value."""
-        warp = self._process.hyper.warp
-        return float(self._process.variance * self._process.noise * warp.stretch(np.median(self._process.w)) ** 2)
+        process = self._posterior.process
+        return float(process.variance * process.noise * process.hyper.warp.stretch(np.median(process.w)) ** 2)
+
+    @property
+    def form(self) -> "Form":
+        """The settings, as training takes them."""
+        from rise_py.engine.surrogates.gaussian.training import Form
+
+        kernel, trend, warp, restarts = (self.settings[key] for key in ("kernel", "trend", "warp", "restarts"))
+        return Form([2.5, math.inf] if kernel == "auto" else [_KERNELS[kernel]], trend, warp, restarts)
 
     def design_size(self, oversampling: float) -> int:
         return points_for_adaptive_fit(int(self.inputs.free.sum()), oversampling)
@@ -86,73 +99,55 @@ class gp(Surrogate):
         return [blank.fit_quietly(design) for design in designs]
 
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
-        from rise_py.engine.surrogates.gaussian.training import Form, train
+        from rise_py.engine.surrogates.gaussian.posterior import Posterior
         from rise_py.engine.surrogates.kernels.covariance import sum_at_point
 
-        kernel, trend, warp, restarts = (self.settings[key] for key in ("kernel", "trend", "warp", "restarts"))
-        smoothnesses = [2.5, math.inf] if kernel == "auto" else [_KERNELS[kernel]]
-        process, held_out, sd, self._is_flat = train(self.inputs(X), y, Form(smoothnesses, trend, warp, restarts))
-        self._process, self._metric, self._warp = process, process.hyper.metric, process.hyper.warp
+        self._posterior = Posterior.fitted(self.inputs(X), y, self.form, weights)
         self._sum_at_point = sum_at_point
-        self._widening = _widening(np.abs(y - held_out) / sd, weights)
-        count = int(np.isfinite(process.hyper.values).sum()) + 2
-        return Diagnostics(y, self._mean(X), held_out, count, self._widening * sd, weights)
+        return self._posterior.diagnostics
 
     def _cautions(self) -> list[str]:
         flat = "the gp found no pattern that predicts held-out points, so its fit is flat; add points"
-        return super()._cautions() + [flat] * (self._is_flat and not is_constant(self.diagnostics.y))
+        return super()._cautions() + [flat] * (self._posterior.is_flat and not is_constant(self.diagnostics.y))
 
     def _mean(self, points: Array) -> Any:
-        process = self._process
         if points.ndim == 2:
-            return self._warp.inverse(process.mean(self.inputs(points)))
-        factors, shape = self.priors.to_factors(points), process.hyper.shape
-        total = self._sum_at_point(factors, self.inputs.maps, self._metric, process.anchors, shape, process.weights)
-        return self._warp.inverse(process.level + total)
+            return self._posterior.mean(self.inputs(points))
+        process = self._posterior.process
+        factors, hyper = self.priors.to_factors(points), process.hyper
+        total = self._sum_at_point(
+            factors, self.inputs.maps, hyper.metric, process.anchors, hyper.shape, process.weights
+        )
+        return hyper.warp.inverse(process.level + total)
 
     def _sd(self, X: Array) -> Array:
-        T = self.inputs(X)
-        return self._widening * self._warp.spread(self._process.mean(T), self._process.sd(T))
+        return self._posterior.sd(self.inputs(X))
 
     def error_covariance(self, X: Array) -> Array:
-        T = self.inputs(X)
-        stretch = self._widening * self._warp.stretch(self._process.mean(T))
-        return self._process.covariance(T) * stretch * stretch[:, None]
+        return self._posterior.linearised_covariance(self.inputs(X))
+
+    def error_terms(self, X: Array) -> list[tuple[Array, float]]:
+        """The errors at the rows of `X`, as a sum of Student-t vectors: the covariance and dof of each."""
+        return [(self._posterior.covariance(self.inputs(X)), self._posterior.dof)]
 
     def gradient(self, X: Any) -> Array:
         self._fitted()
         X = as_rows(X, self._names)
-        T = self.inputs(X)
-        stretch = self._warp.stretch(self._process.mean(T))
-        return stretch[:, None] * self._process.gradient(T) * self.inputs.slopes(X)
+        return self._posterior.gradient(self.inputs(X)) * self.inputs.slopes(X)
 
     def variances(self, subsets: Mask, rng: Seed) -> Variances:
-        process, generator = self._process, np.random.default_rng(rng)
-        if self._is_flat:
+        posterior, generator = self._posterior, np.random.default_rng(rng)
+        if posterior.is_flat:
             return Variances(np.zeros(2 * len(subsets) + 1), lambda: np.zeros((1, 2 * len(subsets) + 1)))
-        warp = self._warp
 
         def paths() -> Callable[[Array], Array]:
-            drawn = process.paths(self.inputs(self.priors.sample(400, generator)), _PATHS, generator)
+            return posterior.paths(self.inputs(self.priors.sample(PATH_NODES, generator)), generator)
 
-            def on_own_scale(T: Array) -> Array:
-                centre = process.mean(T)[:, None]
-                return warp.inverse(centre) + self._widening * warp.stretch(centre) * (drawn(T) - centre)
-
-            return on_own_scale
-
-        return pick_freeze(lambda T: warp.inverse(process.mean(T)), paths, self.inputs, subsets, generator)
+        return pick_freeze(posterior.mean, paths, self.inputs, subsets, generator)
 
     def describe(self) -> str:
-        warped = ", warped output" if self.is_fitted and self._warp.bend > 0.1 else ""
+        warped = ", warped output" if self.is_fitted and self._posterior.process.hyper.warp.bend > 0.1 else ""
         return (
             f"Gaussian process ({self.kernel} kernel, {self.settings['trend']} trend{warped}) "
             f"in {len(self._names)} parameters"
         )
-
-
-def _widening(errors: Array, weights: Array | None) -> float:
-    """The factor on the sd that makes 95% intervals hold 95% of new points, from standardised held-out errors."""
-    n = len(errors) if weights is None else 1 / np.sum(weights**2)
-    level = min(0.95 * (n + 1) / n, 1.0)
-    return max(float(np.quantile(errors, level, weights=weights, method="inverted_cdf")) / 1.96, 0.5)

@@ -73,8 +73,8 @@ def derivatives(process: Process) -> tuple[Array, Array]:
     noise = np.zeros(2 * d + 4)
     noise[:NUGGET] = 2 * JITTER * (linear + 2 * quadratic * norms) @ (u * du)
     noise[NUGGET:BEND] = hyper.nugget, JITTER * linear * norms.sum(), JITTER * quadratic * norms @ norms
-    traces += noise * np.trace(P)
-    moved += np.outer(a, noise)
+    traces += noise * np.sum(P.diagonal() * process.noisiness)
+    moved += np.outer(a * process.noisiness, noise)
 
     # The bend moves the data instead of the covariance.
     warp = hyper.warp
@@ -113,7 +113,8 @@ def optimise(process: Process, max_steps: int, tolerance: float) -> Process:
             break
         for _ in range(5):
             try:
-                trial = Process(process.T, process.y, process.hyper.changed(free, process.hyper.values[free] + step))
+                moved = process.hyper.changed(free, process.hyper.values[free] + step)
+                trial = Process(process.T, process.y, moved, process.noisiness)
                 gain = current - cost(trial)
             except np.linalg.LinAlgError:
                 gain = -math.inf

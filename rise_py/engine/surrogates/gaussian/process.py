@@ -70,17 +70,19 @@ class Process:
     """w = warp(y) is a constant with a flat prior, plus a process with covariance variance * k, plus noise.
 
     The trend is part of k, so its uncertainty is in every variance. `variance` is at its most likely value.
+    Each row's noise variance is multiplied by its `noisiness`, which is 1 for a new point.
     Points are rows of standardised coordinates. Raises LinAlgError if k is numerically singular.
     """
 
-    def __init__(self, T: Array, y: Array, hyper: Hyperparameters) -> None:
+    def __init__(self, T: Array, y: Array, hyper: Hyperparameters, noisiness: Array | None = None) -> None:
         self.T, self.y, self.hyper = T, y, hyper
+        self.noisiness = np.ones(len(y)) if noisiness is None else noisiness
         self.w = hyper.warp(y)
         self.U = hyper.embed(T)
         self.anchors = as_anchors(self.U)
         K, _ = covariance.covariances(self.U, self.anchors, hyper.shape)
         self.noise = hyper.nugget + JITTER * np.trace(K)
-        K.flat[:: len(K) + 1] += self.noise
+        K.flat[:: len(K) + 1] += self.noise * self.noisiness
         self.factor, failed = lapack.dpotrf(K.T, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("the covariance matrix is not positive definite")

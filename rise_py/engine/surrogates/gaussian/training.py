@@ -1,9 +1,10 @@
 """Choosing a Gaussian process for a design, and finding out how well it predicts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,10 +60,12 @@ def _restarts(guess: Hyperparameters, count: int) -> Iterator[Hyperparameters]:
         yield replace(guess, values=guess.values + shift)
 
 
-def fit_from(T: Array, y: Array, start: Hyperparameters, max_steps: int = 30) -> Process:
+def fit_from(
+    T: Array, y: Array, start: Hyperparameters, max_steps: int = 30, noisiness: Array | None = None
+) -> Process:
     while True:
         try:
-            return optimise(Process(T, y, start), max_steps, tolerance=max(0.05, len(y) / 500))
+            return optimise(Process(T, y, start, noisiness), max_steps, tolerance=max(0.05, len(y) / 500))
         except np.linalg.LinAlgError:
             if not start.nugget < 1:
                 raise
@@ -74,16 +77,16 @@ def _score(process: Process) -> float:
 
 
 def _search(
-    T: Array, y: Array, guess: Hyperparameters, other_side: Warp, form: Form
+    fit: Callable[[Hyperparameters], Process], guess: Hyperparameters, other_side: Warp, form: Form
 ) -> tuple[Process, Hyperparameters]:
     """The best fit from several starts, and the start that led to it."""
-    fits = [(fit_from(T, y, start), start) for start in (guess, *_restarts(guess, form.restarts))]
-    best, start = min(fits, key=lambda fit: _score(fit[0]))
+    fits = [(fit(start), start) for start in (guess, *_restarts(guess, form.restarts))]
+    best, start = min(fits, key=lambda pair: _score(pair[0]))
     if form.warp and best.hyper.values[BEND] < _NEARLY_STRAIGHT:
         for straight, bend in ((guess.straight, -math.inf), (other_side, _NEARLY_STRAIGHT)):
             warm, cold = (replace(hyper, straight=straight).changed(BEND, bend) for hyper in (best.hyper, start))
-            fits.append((fit_from(T, y, warm), cold))
-    return min(fits, key=lambda fit: _score(fit[0]))
+            fits.append((fit(warm), cold))
+    return min(fits, key=lambda pair: _score(pair[0]))
 
 
 def _flat(T: Array, y: Array) -> Trained:
@@ -97,41 +100,40 @@ def _on_own_scale(process: Process) -> tuple[Array, Array]:
     return process.hyper.warp.inverse(mean), process.hyper.warp.spread(mean, sd)
 
 
-def train(T: Array, y: Array, form: Form) -> Trained:
+def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Trained:
     """The best process for the rows of `T`, with predictions of each row that owe nothing to its value."""
     n, d = T.shape
     if is_constant(y):
         return _flat(T, y)
-    guess = first_guess(y, d, form)
+
+    def fit(rows: Any, start: Hyperparameters, max_steps: int = 30) -> Process:
+        return fit_from(T[rows], y[rows], start, max_steps, None if noisiness is None else noisiness[rows])
+
+    guess, everything = first_guess(y, d, form), slice(None)
     # Starts are compared on part of a large design, which costs a fraction and ranks them alike.
     pilot = np.sort(np.random.default_rng(0).permutation(n)[: max(200, 12 * d)])
-    best, start = _search(T[pilot], y[pilot], guess, Warp.straight(y, -guess.straight.side), form)
+    best, start = _search(partial(fit, pilot), guess, Warp.straight(y, -guess.straight.side), form)
     rivals = [best]
     for smoothness in form.smoothnesses[1:]:
         nearer = best.hyper.changed(slice(d), best.hyper.values[:d] - 0.4)
-        rivals.append(fit_from(T[pilot], y[pilot], replace(nearer, smoothness=smoothness)))
+        rivals.append(fit(pilot, replace(nearer, smoothness=smoothness)))
     if len(pilot) < n:
-        rivals = [fit_from(T, y, rival.hyper, max_steps=3) for rival in rivals]
+        rivals = [fit(everything, rival.hyper, max_steps=3) for rival in rivals]
     process = min(rivals, key=_score)
     if len(pilot) < n:
         hyper = process.hyper
         if hyper.nugget < _NEARLY_NOISELESS:
             # What passed for noise among fewer points may be a weak input. Interpolating brings it back.
             hyper = hyper.changed(slice(d), np.minimum(hyper.values[:d], 4.0)).changed(NUGGET, -27.0)
-        process = fit_from(T, y, hyper)
+        process = fit(everything, hyper)
 
     # Leave-one-out at the fitted hyperparameters flatters, so each fold finds its own: afresh in a small design,
     # where the optimum itself may be luck, and by a few steps from the full fit in a large one.
     start = replace(start, smoothness=process.hyper.smoothness)
     held_out, held_out_sd = np.empty((2, n))
     for fold in folds(n):
-        part = T[~fold], y[~fold]
-        blind = (
-            fit_from(*part, process.hyper, max_steps=3 if n < 25 * d else 1)
-            if len(pilot) < n
-            else fit_from(*part, start)
-        )
-        held_out[fold], held_out_sd[fold] = (values[fold] for values in _on_own_scale(fit_from(T, y, blind.hyper, 0)))
+        blind = fit(~fold, process.hyper, max_steps=3 if n < 25 * d else 1) if len(pilot) < n else fit(~fold, start)
+        held_out[fold], held_out_sd[fold] = (values[fold] for values in _on_own_scale(fit(everything, blind.hyper, 0)))
 
     flat = _flat(T, y)
     beats_flat = np.mean(np.abs(y - held_out)) < np.mean(np.abs(y - flat.held_out))
