@@ -1,58 +1,79 @@
-"""Dynare's model language. Statements take effect in order, up to the first `estimation`."""
+"""Dynare's model language. Statements take effect in order, as they do when Dynare runs the file."""
 
 import math
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from lark import Token
 
-from rise_py.common.symbolic import Expr
-from rise_py.dsge.language.dynare_estimated import Estimated, estimated_priors, field_values
-from rise_py.dsge.language.dynare_options import estimation_options, option_texts
-from rise_py.dsge.language.expressions import Scope
+from rise_py.dsge.language.dynare_estimated import EstimatedParameters
+from rise_py.dsge.language.dynare_matlab import Matlab, MatlabLine
+from rise_py.dsge.language.dynare_model import ModelBlock
+from rise_py.dsge.language.dynare_noise import Noise
+from rise_py.dsge.language.dynare_options import Command, estimation_options, option_texts, solution_options
+from rise_py.dsge.language.dynare_script import COMMENTS, Script, Statement
+from rise_py.dsge.language.dynare_values import Values
+from rise_py.dsge.language.macro_values import Value
 from rise_py.dsge.language.macros import DynareMacros
 from rise_py.dsge.language.reader import Kind, Reader
 from rise_py.dsge.language.source import Source
-from rise_py.dsge.language.syntax import Node, parse, position
-from rise_py.dsge.specification import STEADY, Date, ModelFileError, Specification, dated, parameter, redate
+from rise_py.dsge.language.syntax import Node, position
+from rise_py.dsge.specification import Specification, name_and_date
 
-_QUOTED = r"""'[^'\n]*'|"[^"\n]*"|\$[^$\n]*\$"""
-_COMMENTS = re.compile(rf"(?P<keep>{_QUOTED})|/\*(?s:.*?)\*/|(?P<unclosed>/\*)|(?:%|//).*")
-_STATEMENT = re.compile(rf"""(?:[^;'"$]++|{_QUOTED}|['"$])*+""")
-_FIRST_WORD = re.compile(r"[\s;]*(\w+|\S)?")
-_MACRO = re.compile(r"@#\s*\w*|@\{")
-_EQUALS = re.compile(r"\s*=(?!=)")
-
-_DECLARATIONS: dict[str, Kind] = {"var": "variable", "varexo": "shock", "parameters": "parameter"}
-# Commands that only print, plot or check, and MATLAB's, which end with their line.
+_DECLARATIONS: dict[str, Kind] = {
+    **{"var": "variable", "parameters": "parameter", "varexo": "shock", "varexo_det": "shock"},
+    **{"trend_var": "trend", "log_trend_var": "trend"},
+}
+# Commands that only print, plot or check, and blocks that only feed those.
 _REPORTS = re.compile(
-    r"check|resid|model_diagnostics|model_info|model_local_variable|write_latex_\w+|collect_latex_files"
-    r"|identification|dynare_sensitivity|shock_decomposition|calib_smoother|forecast|rplot|set_dynare_seed"
+    r"""resid|model_diagnostics|model_info|write_latex_\w+|collect_latex_files|identification|dynare_sensitivity
+    |sensitivity|(realtime_|plot_|squeeze_)?shock_decomposition|initial_condition_decomposition|calib_smoother|forecast
+    |(plot_)?conditional_forecast|rplot|set_dynare_seed|set_time|save_params_and_steady_state|dynatype|dynasave
+    |print_bytecode_\w+|model_comparison|generate_trace_plots|histval_file|smoother2histval|bvar_\w+|periods
+    |compilation_setup|(prior|posterior)_function|external_function""",
+    re.VERBOSE,
 )
-_MATLAB_REPORTS = ("close", "clc", "disp", "fprintf", "figure", "warning", "format", "tic", "toc")
+_REPORT_BLOCKS = (
+    *("histval", "mshocks", "shock_groups", "init2shocks", "conditional_forecast_paths", "epilogue", "generate_irfs"),
+    *("matched_moments", "matched_irfs", "matched_irfs_weights", "optim_weights", "osr_params_bounds"),
+)
+_PRIOR_RESTRICTIONS = ("moment_calibration", "irf_calibration")
+_OTHER_SOLVERS = ("simul", "perfect_foresight_setup", "perfect_foresight_solver", "extended_path", "method_of_moments")
 _MODEL_OPTIONS = (
-    "linear",
-    "use_dll",
-    "block",
-    "bytecode",
-    "cutoff",
-    "mfs",
-    "no_static",
-    "parallel_local_files",
+    *("linear", "use_dll", "block", "bytecode", "cutoff", "mfs", "static_mfs", "no_static", "parallel_local_files"),
+    *("differentiate_forward_vars", "balanced_growth_test_tol"),
 )
 _FEATURES = {
-    **dict.fromkeys(("planner_objective", "ramsey_model", "ramsey_policy", "discretionary_policy"), "optimal policy"),
-    "occbin_constraints": "an occasionally binding constraint",
-    "varexo_det": "a deterministic exogenous variable",
-    "observation_trends": "a trend in the observables",
+    r"planner_objective|ramsey_\w+|discretionary_policy|evaluate_planner_objective|osr": "optimal policy",
+    r"occbin_\w+": "an occasionally binding constraint",
+    r"markov_switching|ms_\w+|svar\w*|sbvar": "a structural VAR",
+    r"(var|trend_component|var_expectation|pac)_model|pac_target_info": "a semi-structural model",
+    r"heterogeneity_\w+": "a model of heterogeneous agents",
+    r"model_remove|model_replace|var_remove|change_type": "editing the model after its block",
+    r"heteroskedastic_shocks|filter_initial_state|deterministic_trends|varexobs|dsample|initval_file": "this statement",
 }
+# What Dynare reads before it runs anything, whatever MATLAB's branches say.
+_STRUCTURE = (*_DECLARATIONS, "model", "model_options", "steady_state_model", "predetermined_variables", "varobs")
+_CALIBRATION = ("initval", "endval", "shocks", "homotopy_setup", "load_params_and_steady_state")
+_ESTIMATION = ("estimated_params", "varobs", "observation_trends")
+_BLOCKS = (
+    *("initval", "endval", "shocks", "homotopy_setup", "observation_trends", *_REPORT_BLOCKS, *_PRIOR_RESTRICTIONS),
+    *("estimated_params", "estimated_params_init", "estimated_params_bounds", "estimated_params_remove"),
+)
+_TAKE_NAMES = ("varobs", "predetermined_variables", "stoch_simul", "estimation", "unit_root_vars", "osr_params")
 
-Span = tuple[int, int]
 
-
-def read_dynare(sources: Any, flags: Any) -> Specification:
-    return _DynareReader(DynareMacros(flags).expand(sources).blanked(_COMMENTS)).read()
+def read_dynare(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
+    source = DynareMacros(flags).expand(sources).blanked(COMMENTS)
+    reader = _DynareReader(source)
+    try:
+        return reader.read()
+    except MatlabLine as refusal:
+        if reader.simulated is None:
+            raise
+        reader = _DynareReader(source)
+        reader.notices.append(f"{refusal}. The file is read only up to its stoch_simul, without the estimation")
+        return reader.read(past_simulation=False)
 
 
 class _DynareReader(Reader):
@@ -60,297 +81,269 @@ class _DynareReader(Reader):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self._cursor = 0
-        self._constants: dict[str, float] = {}  # MATLAB variables, and the guesses of initval
-        self._origins: dict[str, set[str]] = {}  # the parameters that each value was computed from
-        self._used: set[str] = set()
-        self._numbers = Scope(source, self._value_of, lambda: [*self.kinds, *self._constants], False)
-        self._predetermined: set[str] = set()
-        self._correlated: dict[tuple[str, str], str] = {}
-        self._covariances: dict[tuple[str, str], float] = {}
-        self._estimated: dict[str, Estimated] = {}
-        self._use_calibration = False
-        self._loglinear = False
-
-    def read(self) -> Specification:
-        text = self.source.text
-        estimates = re.search(r"(^|;)\s*estimation\b", text, re.MULTILINE)
-        last = "estimation" if estimates or re.search(r"\bestimated_params\b", text) else "stoch_simul"
-        if macro := _MACRO.search(text, 0, estimates.end() if estimates else len(text)):
-            raise self.source.unsupported(
-                macro.start(),
-                f"the macro language ({macro[0]!r})",
-                "expand it with Dynare's savemacro option",
-            )
-        for word, span in self._statements():
-            self._take(word, span)
-            if word.lower() == last:
-                break
-        self._collect_covariances()
-        spec = self.spec
-        spec.priors = estimated_priors(self.source, self._estimated, spec.parameters, self._use_calibration)
-        if self._loglinear:
-            spec.log_variables = set(spec.variables)
-        if not spec.steady_state_is_final:
-            guesses = (name for name in spec.variables if name in self._constants)
-            spec.steady_state_steps = [(dated(name, STEADY), self._constants[name]) for name in guesses]
-        for name, origins in self._origins.items():
-            for origin in origins - {name}:
-                spec.frozen_dependents.setdefault(origin, []).append(name)
-        spec.equations = [eq._replace(residual=redate(eq.residual, self._retime)) for eq in spec.equations]
-        return self.finish()
-
-    def _retime(self, name: str, date: int) -> int:
-        return date - (name in self._predetermined)
-
-    def _statements(self) -> Iterator[tuple[str, Span]]:
-        """Each statement's first word and extent. Loops over this share one cursor."""
-        text = self.source.text
-        while (head := _FIRST_WORD.match(text, self._cursor)) and head[1]:
-            if head[1] in _MATLAB_REPORTS and head[1] not in self.kinds:
-                statement = _STATEMENT.match(text, head.start(1), (text + "\n").index("\n", head.end()))
-            else:
-                statement = _STATEMENT.match(text, head.start(1))
-            assert statement is not None
-            self._cursor = statement.end()
-            yield head[1], statement.span()
-
-    def _block(self, name: str, head: int, rule: str) -> Iterator[Node]:
-        for word, (start, end) in self._statements():
-            if word.lower() == "end":
-                if self.source.text[start:end].strip() != word:
-                    raise self.source.error(start, "a semicolon is missing after 'end'")
-                return
-            if rule == "shock_statement" and word in ("periods", "values"):
-                raise self.source.unsupported(start, f"a deterministic shock ({word!r})")
-            yield parse(self.source, start, end, rule)
-        raise self.source.error(head, f"the {name} block has no 'end;'")
-
-    def _take(self, word: str, span: Span) -> None:
-        keyword = word.lower()
-        commands: dict[str, Callable[[int, dict[str, tuple[str, int]], list[Token]], None]] = {
+        self._script = Script(source)
+        self._values = Values(self)
+        self._matlab = Matlab(self._script, self._values)
+        self._block = ModelBlock(self)
+        self._noise = Noise(self, self._values)
+        self._estimated = EstimatedParameters(self, self._noise, self._values.numbers)
+        self.simulated: dict[str, float] | None = None  # the parameters at the first stoch_simul
+        self._calibrating = True
+        self._done = self._loglinear = self._unchecked = self._verbatim = False
+        self._homotopy: list[tuple[Token, Node]] = []
+        self._prior_restriction: Statement | None = None
+        self._commands: dict[str, Callable[[Command], None]] = {
             "varobs": self._varobs,
             "predetermined_variables": self._predetermined_variables,
             "model": self._model,
+            "model_options": self._model_options,
             "steady_state_model": self._steady_state_model,
             "initval": self._initval,
+            "endval": self._initval,
+            "homotopy_setup": self._homotopy_setup,
             "shocks": self._shocks,
-            "estimated_params": self._estimated_params,
-            "estimated_params_init": self._estimated_params_init,
-            "estimated_params_bounds": self._estimated_params_bounds,
+            "observation_trends": self._observation_trends,
+            "unit_root_vars": self._unit_root_vars,
             "steady": self._steady,
+            "check": self._check,
             "stoch_simul": self._stoch_simul,
             "estimation": self._estimation,
+            "osr_params": lambda command: None,
+            "verbatim": self._start_verbatim,
+            **dict.fromkeys(_OTHER_SOLVERS, self._other_solver),
+            **dict.fromkeys((*_REPORT_BLOCKS, *_PRIOR_RESTRICTIONS), self._pass_over_block),
+            **dict.fromkeys((block for block in _BLOCKS if block.startswith("estimated")), self._estimated_block),
         }
-        if _EQUALS.match(self.source.text, span[0] + len(word)):
-            self._assign(parse(self.source, *span, "assignment"), "parameter")
-        elif keyword in _DECLARATIONS:
-            self._declare(parse(self.source, *span, "declaration"), _DECLARATIONS[keyword])
-        elif keyword in commands:
-            _, *rest = parse(self.source, *span, "command").children
-            options = rest.pop(0) if rest and not isinstance(rest[0], Token) else None
-            if rest and keyword not in ("varobs", "predetermined_variables", "stoch_simul", "estimation"):
-                raise self.source.error(span[0], f"a semicolon is missing after {word!r}")
-            commands[keyword](span[0], option_texts(options), rest)
-        elif keyword in _FEATURES:
-            raise self.source.unsupported(span[0], f"{_FEATURES[keyword]} ({word!r})")
-        elif not _REPORTS.fullmatch(keyword) and word not in _MATLAB_REPORTS:
-            raise self.source.unsupported(
-                span[0], f"the statement {word!r}", "remove it if it does not change the model"
+
+    def read(self, past_simulation: bool = True) -> Specification:
+        while not self._done and (word := self._script.next_word()):
+            self._take(word)
+            self._done |= self.simulated is not None and not past_simulation
+        if not self._done:
+            self._matlab.check_closed()
+        spec = self.spec
+        self._block.finish(self._values.levels)
+        self._noise.finish()
+        spec.priors = self._estimated.priors()
+        self._keep_simulated_values()
+        spec.frozen_dependents = self._values.frozen_dependents()
+        if self._loglinear:
+            spec.log_variables = set(spec.variables)
+        if self._unchecked and spec.steady_state_is_final:
+            spec.options["sstate_imposed"] = True
+        return self.finish()
+
+    def _keep_simulated_values(self) -> None:
+        """Where the estimation's calibration is not the first stoch_simul's, the likelihood decides."""
+        spec, changed = self.spec, []
+        for name, value in (self.simulated or {}).items():
+            if not math.isnan(value) and spec.parameters.get(name, value) != value:
+                if name in spec.priors:
+                    spec.parameters[name] = value
+                else:
+                    changed.append(name)
+        if changed:
+            self.notices.append(
+                f"{spec.source}: the file changes {', '.join(changed)} between its stoch_simul and its estimation; "
+                "the estimation's values are taken"
             )
 
-    def _check_options(self, of: str, options: dict[str, tuple[str, int]], allowed: tuple[str, ...] = ()) -> None:
-        for name, (_, where) in options.items():
-            if name not in allowed:
-                raise self.source.unsupported(where, f"the option {name!r} of {of}")
+    def _take(self, word: str) -> None:
+        script, keyword = self._script, word.lower()
+        kind = self.kinds.get(word, "definition")
+        if self._verbatim and script.is_next(r"end\s*;"):
+            self._verbatim = False
+            script.take_dynare()
+        elif self._verbatim:
+            self._matlab.take()
+        elif kind != "definition" and script.is_next(r"\w+\s*=(?!=)"):
+            self._assign(word)
+        elif kind == "parameter" and script.is_next(r"\w+\.(prior|options|subsamples)"):
+            raise self.source.unsupported(script.cursor, "this form of a prior", "use the estimated_params block")
+        elif script.is_next(r"\w+\s*[=.]"):
+            self._matlab.take()
+        elif keyword in _DECLARATIONS:
+            self._declare(script.take_dynare(), _DECLARATIONS[keyword])
+        elif keyword in self._commands or keyword in _CALIBRATION:
+            self._command(script.take_dynare(), keyword)
+        elif keyword == "model_local_variable":
+            script.parse(script.take_dynare(), "declaration")
+        elif _REPORTS.fullmatch(keyword):
+            self._report(script.take_dynare())
+        else:
+            for pattern, feature in _FEATURES.items():
+                if re.fullmatch(pattern, keyword) and not self._values.is_known(word):
+                    raise self.source.unsupported(script.cursor, f"{feature} ({word!r})")
+            self._matlab.take()
 
-    def _declare(self, node: Node, kind: Kind) -> None:
-        keyword, *entries = node.children
-        options = option_texts(entries.pop(0)) if entries[0].data == "options" else {}
-        self._check_options(keyword, options)
-        for name, *labels in (entry.children for entry in entries):
+    def _assign(self, name: str) -> None:
+        if self._script.cursor < self._matlab.line_end and not math.isnan(self.spec.parameters.get(name, 0.0)):
+            if name in self.spec.parameters and self._matlab.runs:
+                self.notices.append(
+                    f"{self.source.locate(self._script.cursor)}: Dynare hands this whole line to MATLAB, so it does "
+                    f"not change the parameter {name}; to change it, give the assignment its own line"
+                )
+            self._matlab.take()
+            return
+        statement = self._script.take_dynare()
+        if self._calibrating and self._matlab.runs:
+            self._matlab.check_certain(statement)
+            self._values.assign(*self._script.parse(statement, "assignment").children, "parameter")
+
+    def _command(self, statement: Statement, keyword: str) -> None:
+        if keyword not in _STRUCTURE and keyword != "verbatim":
+            if not self._matlab.runs or (keyword in _CALIBRATION and not self._calibrating):
+                for _ in self._script.block(statement) if keyword in _BLOCKS else ():
+                    pass
+                return
+            if keyword not in ("steady", "check", *_REPORT_BLOCKS) and (keyword != "stoch_simul" or not self.simulated):
+                self._matlab.check_certain(statement)
+        if keyword == "load_params_and_steady_state":
+            file = self._script.text(statement)[len(keyword) :].strip("() \t\n")
+            self._values.load(Token("STRING", file, statement.start))
+            return
+        _, *names = self._script.parse(statement, "command").children
+        options = option_texts(names.pop(0) if names and not isinstance(names[0], Token) else None)
+        if names and keyword not in _TAKE_NAMES:
+            raise self.source.error(statement.start, f"a semicolon is missing after {statement.word!r}")
+        self._commands[keyword](Command(self.source, statement, options, names))
+
+    def _report(self, statement: Statement) -> None:
+        if re.search(r"\n\s*(\w+\s*=|(stoch_simul|estimation)\b)", self._script.text(statement).split("(")[0]):
+            raise self.source.error(statement.start, f"a semicolon is missing after {statement.word!r}")
+
+    def _declare(self, statement: Statement, kind: Kind) -> None:
+        trending = re.match(r"\w+\s*\([^=)]*(deflator|growth_factor)", self._script.text(statement), re.IGNORECASE)
+        _, *entries = self._script.parse(statement, "trend_declaration" if trending else "declaration").children
+        settings = [entry for entry in entries if getattr(entry, "data", "") != "declared"]
+        if settings and not trending:
+            # var(log) adds a variable for the log, and leaves the first-order solution as it is.
+            Command(self.source, statement, option_texts(settings[0]), []).allow("log")
+        if (kind == "trend" and not trending) or (trending and kind not in ("trend", "variable")):
+            raise self.source.error(statement.start, "write trend_var(growth_factor=...) or var(deflator=...)")
+        names = []
+        for name, *labels in (entry.children for entry in entries[len(settings) :]):
             if name in (*_DECLARATIONS, "model", "varobs"):
                 raise self.source.error(position(name), f"a semicolon is missing before {str(name)!r}")
             self.declare(name, kind)
+            names.append(name)
             attributes = option_texts(labels[-1]) if labels and not isinstance(labels[-1], Token) else {}
             if "long_name" in attributes:
-                self.spec.descriptions[str(name)] = attributes["long_name"][0]
+                self.spec.descriptions[str(name)] = attributes["long_name"].text
+        if trending:
+            in_logs = statement.word.lower() == "log_trend_var" or settings[-2].lower() == "log_deflator"
+            self._block.add_trend(names, settings[-1], in_logs)
+        if statement.word.lower() == "varexo_det":
+            self._block.deterministic.update(names)
 
-    def _value_of(self, name: str, date: Date | None) -> float | None:
-        value = self.spec.parameters.get(name, self._constants.get(name))
-        if value is None and name in self.kinds:
-            return 0.0  # a variable or shock that initval has not set
-        if value is not None and math.isnan(value):
-            raise ValueError(f"{name!r} has no value yet; assign it above this line")
-        self._used |= self._origins.get(name, set()) | ({name} & self.spec.parameters.keys())
-        return value
+    def _start_verbatim(self, command: Command) -> None:
+        self._verbatim = True
 
-    def _evaluate(self, formula: Node, target: str) -> float:
-        self._used = set()
-        value = self._numbers.number(formula)
-        self._origins[target] = self._used
-        return value
+    def _pass_over_block(self, command: Command) -> None:
+        if command.statement.word.lower() in _PRIOR_RESTRICTIONS:
+            self._prior_restriction = command.statement
+        for _ in self._script.block(command.statement):
+            pass
 
-    def _assign(self, node: Node, *kinds: Kind) -> None:
-        target, formula = node.children
-        name = self.require(target, *kinds) if target in self.kinds or "variable" in kinds else str(target)
-        value = self._evaluate(formula, name)
-        if self.kinds.get(name) == "shock":
-            self.check_shock_at_zero(target, value)
-        (self.spec.parameters if name in self.spec.parameters else self._constants)[name] = value
-
-    def _varobs(self, head: int, options: Any, names: list[Token]) -> None:
-        for name in names:
+    def _varobs(self, command: Command) -> None:
+        for name in command.names:
             self.observe(name)
 
-    def _predetermined_variables(self, head: int, options: Any, names: list[Token]) -> None:
-        self._predetermined.update(self.require(name, "variable") for name in names)
+    def _predetermined_variables(self, command: Command) -> None:
+        self._block.predetermined.update(self.require(name, "variable") for name in command.names)
 
-    def _model(self, head: int, options: Any, names: list[Token]) -> None:
-        self._check_options("model", options, _MODEL_OPTIONS)
-        for *tagged, statement in (node.children for node in self._block("model", head, "model_statement")):
-            tags = option_texts(tagged[0] if tagged else None)
-            for tag in tags.keys() & {"static", "dynamic", "mcp", "bind", "relax"}:
-                raise self.source.unsupported(tags[tag][1], f"the equation tag {tag!r}")
-            if statement.data == "definition":
-                self.define(*statement.children)
-            else:
-                self.spec.equations.append(self.equation(statement, tags["name"][0] if "name" in tags else ""))
+    def _model_options(self, command: Command) -> None:
+        command.allow(*_MODEL_OPTIONS)
+        if "linear" in command.options:
+            self.spec.options["solve_linear"] = True
 
-    def _steady_state_model(self, head: int, options: Any, names: list[Token]) -> None:
-        self._check_options("steady_state_model", options)
-        self.add_steady_state(list(self._block("steady_state_model", head, "assignment")))
+    def _model(self, command: Command) -> None:
+        self._model_options(command)
+        self._block.read(self._script.nodes(command.statement, "model_statement"))
+
+    def _steady_state_model(self, command: Command) -> None:
+        command.allow()
+        self.add_steady_state(list(self._script.nodes(command.statement, "assignment")))
         self.spec.steady_state_is_final = True
 
-    def _initval(self, head: int, options: Any, names: list[Token]) -> None:
-        self._check_options("initval", options, ("all_values_required",))
-        for assignment in self._block("initval", head, "assignment"):
-            self._assign(assignment, "variable", "shock")
+    def _initval(self, command: Command) -> None:
+        command.allow("all_values_required")
+        for assignment in self._script.nodes(command.statement, "assignment"):
+            self._values.assign(*assignment.children, "variable", "shock")
 
-    def _steady(self, head: int, options: Any, names: list[Token]) -> None:
-        if "nocheck" in options:
-            self.spec.options["sstate_imposed"] = True
+    def _homotopy_setup(self, command: Command) -> None:
+        """Only the end of the path matters, and `steady` goes there."""
+        command.allow()
+        for target, *fields in (node.children for node in self._script.nodes(command.statement, "estimated")):
+            if not (fields and fields[-1].children):
+                raise self.source.error(position(target), "write it as: name, [first value,] last value")
+            self._homotopy.append((target.children[0], fields[-1].children[0]))
 
-    def _stoch_simul(self, head: int, options: Any, names: list[Token]) -> None:
-        # Dynare's options stay in force for later commands, so this one reaches a later estimation.
-        self._loglinear |= "loglinear" in options
-        if options.get("order", ("1",))[0] != "1":
-            raise self.source.unsupported(options["order"][1], "a solution of order above 1", "use order=1")
-        if "partial_information" in options:
-            raise self.source.unsupported(options["partial_information"][1], "partial_information")
+    def _shocks(self, command: Command) -> None:
+        command.allow("overwrite")
+        if command.options:
+            self._noise.clear()
+        statements = []
+        for statement in self._script.block(command.statement):
+            if statement.word.lower() == "periods":
+                self.notice(statement.start, "deterministic shocks are passed over; they are no part of the solution")
+            elif statement.word.lower() != "values":
+                statements.append(self._script.parse(statement, "shock_statement"))
+        self._noise.read_block(statements)
 
-    def _estimation(self, head: int, options: Any, names: list[Token]) -> None:
-        self._loglinear |= "loglinear" in options
-        self.spec.options |= estimation_options(self.source, options)
-        self.spec.datafile = options.get("datafile", ("",))[0]
+    def _observation_trends(self, command: Command) -> None:
+        command.allow()
+        for name, formula in (node.children for node in self._script.nodes(command.statement, "observation_trend")):
+            slope = self.spec.trends[self.require(name, "variable")] = self.model_scope.expression(formula)
+            if any(name_and_date(symbol)[1] is not None for symbol in slope.free_symbols):
+                raise self.source.error(position(name), f"the trend of {name} may hold parameters only")
 
-    def _size_label(self, name: str) -> str:
-        return f"stderr({name})" if f"stderr_{name}" in self.kinds else f"stderr_{name}"
+    def _estimated_block(self, command: Command) -> None:
+        self._estimated.read_block(command, self._script.nodes(command.statement, "estimated"))
 
-    def _size_name(self, name: str) -> str:
-        """The parameter that holds the sd of a shock, or of a variable's measurement error."""
-        size = self._size_label(name)
-        self.spec.parameters.setdefault(size, 0.0)
-        return size
+    def _unit_root_vars(self, command: Command) -> None:
+        self.spec.options["kf_diffuse"] = self._unchecked = True
 
-    def _pair(self, first: Token, second: Token) -> tuple[str, str]:
-        self.require(first, "shock", "variable")
-        self.require(second, self.kinds[first])
-        if first == second:
-            raise self.source.error(position(first), f"a pair needs two different names, not {first} twice")
-        return (str(first), str(second)) if first < second else (str(second), str(first))
+    def _steady(self, command: Command) -> None:
+        self._unchecked |= "nocheck" in command.options
+        while self._homotopy:
+            self._values.assign(*self._homotopy.pop(0), "parameter", "shock")
+        self._values.levels_are_solved = True
 
-    def _correlation_name(self, first: Token, second: Token) -> str:
-        """The parameter that holds a correlation, under the latest spelling of the pair."""
-        pair = self._pair(first, second)
-        name = f"corr({first},{second})" if f"corr_{first}_{second}" in self.kinds else f"corr_{first}_{second}"
-        known = self._correlated.get(pair, name)
-        name = known if known in self._estimated else name
-        value = self.spec.parameters.pop(known, 0.0)
-        if pair in self._covariances:
-            sizes = math.prod(self.spec.parameters[self._size_name(member)] for member in pair)
-            value = self._covariances[pair] / sizes if sizes else 0.0
-            del self._covariances[pair]
-        self._correlated[pair], self.spec.parameters[name] = name, value
-        return name
+    def _check(self, command: Command) -> None:
+        if self._calibrating:
+            self.spec.options |= solution_options(command)
 
-    def _shocks(self, head: int, options: Any, names: list[Token]) -> None:
-        self._check_options("shocks", options)
-        chosen = None
-        for node in self._block("shocks", head, "shock_statement"):
-            *members, formula = node.children
-            if node.data == "choose_shock":
-                chosen = self.require(formula, "shock", "variable")
-            elif node.data == "correlation":
-                name = self._correlation_name(*members)
-                self.spec.parameters[name] = self._evaluate(formula, name)
-            elif node.data == "covariance":
-                pair = self._pair(*members)
-                self.spec.parameters.pop(self._correlated.pop(pair, ""), None)
-                self._covariances[pair] = self._evaluate(formula, "the covariance of {} and {}".format(*pair))
-            else:
-                chosen = self.require(members[0], "shock", "variable") if members else chosen
-                if chosen is None:
-                    raise self.source.error(position(formula), "'stderr' needs a 'var <name>;' before it")
-                name = self._size_name(chosen)
-                value = self._evaluate(formula, name)
-                if node.data == "variance" and value < 0:
-                    raise self.source.error(position(formula), f"the variance of {chosen} is negative")
-                self.spec.parameters[name] = math.sqrt(value) if node.data == "variance" else value
+    def _stoch_simul(self, command: Command) -> None:
+        self._check(command)
+        if self._calibrating:
+            # Dynare's options stay in force for later commands, so this one reaches a later estimation.
+            self._loglinear |= "loglinear" in command.options
+        if self.simulated is not None:
+            return
+        if "order" in command.options and (order := command.number("order")) > 1:
+            self.notice(
+                command.options["order"].position, f"stoch_simul asks for order {order:g}; it is solved at order 1"
+            )
+        if "irf" in command.options and command.number("irf") > 0:
+            self.spec.options["irf_periods"] = int(command.number("irf"))
+        self.simulated = dict(self.spec.parameters)
+        self._values.levels_are_solved = True
+        self._calibrating = self._script.holds_later("estimation")
+        self._done = not (self._calibrating or self._script.holds_later(*_ESTIMATION))
 
-    def _target(self, node: Node) -> tuple[str, Estimated]:
-        first = node.children[0]
-        if node.data == "parameter_target":
-            return self.require(first, "parameter"), Estimated(position(first), 4, False)
-        is_error = self.kinds[self.require(first, "shock", "variable")] == "variable"
-        if node.data == "stderr_target":
-            return self._size_name(str(first)), Estimated(position(first), is_error, False)
-        return self._correlation_name(*node.children), Estimated(position(first), 2 + is_error, True)
+    def _other_solver(self, command: Command) -> None:
+        if self.simulated is None and not self._script.holds_later("stoch_simul", "estimation"):
+            word = command.statement.word
+            self.notice(command.statement.start, f"{word} is not run; the model is read up to here, for order 1")
+            self._done = True
 
-    def _estimated_lines(
-        self, block: str, head: int, read: Callable[[Estimated, list[Node]], None], amends: bool = True
-    ) -> None:
-        for target, *fields in (node.children for node in self._block(block, head, "estimated")):
-            name, line = self._target(target)
-            if (name in self._estimated) != amends:
-                problem = "is not in estimated_params" if amends else "is estimated twice"
-                raise self.source.error(line.position, f"{name} {problem}")
-            try:
-                read(self._estimated.setdefault(name, line), fields)
-            except ModelFileError:
-                raise
-            except ValueError as error:
-                raise self.source.error(line.position, f"prior of {name!r}: {error}") from None
-
-    def _estimated_params(self, head: int, options: Any, names: list[Token]) -> None:
-        self._check_options("estimated_params", options)
-        self._estimated_lines("estimated_params", head, lambda line, fields: line.read(fields, self._numbers), False)
-
-    def _estimated_params_init(self, head: int, options: Any, names: list[Token]) -> None:
-        def read(line: Estimated, fields: list[Node]) -> None:
-            (line.start,) = field_values(fields, self._numbers, 1)
-
-        self._check_options("estimated_params_init", options, ("use_calibration",))
-        self._use_calibration |= bool(options)
-        self._estimated_lines("estimated_params_init", head, read)
-
-    def _estimated_params_bounds(self, head: int, options: Any, names: list[Token]) -> None:
-        def read(line: Estimated, fields: list[Node]) -> None:
-            line.lb, line.ub = field_values(fields, self._numbers, 2)
-
-        self._estimated_lines("estimated_params_bounds", head, read)
-
-    def _collect_covariances(self) -> None:
-        spec = self.spec
-        for name in spec.variables:
-            line = self._estimated.get(self._size_label(name))
-            if line and name not in spec.observables:
-                raise self.source.error(line.position, f"{name} has a measurement error but is not in varobs")
-        sizes: dict[str, Expr] = {name: parameter(self._size_name(name)) for name in spec.shocks + spec.observables}
-        covariances: dict[tuple[str, str], Expr] = {(name, name): size**2 for name, size in sizes.items()}
-        covariances |= self._covariances
-        for (first, second), name in self._correlated.items():
-            covariances[first, second] = parameter(name) * sizes.get(first, 0) * sizes.get(second, 0)
-        for pair, value in covariances.items():
-            if set(pair) <= sizes.keys():
-                (spec.shock_covariances if pair[0] in spec.shocks else spec.error_covariances)[pair] = value
+    def _estimation(self, command: Command) -> None:
+        if restriction := self._prior_restriction:
+            raise self.source.unsupported(restriction.start, f"a prior on the model's results ({restriction.word!r})")
+        self._loglinear |= "loglinear" in command.options
+        self._unchecked |= "diffuse_filter" in command.options
+        self.spec.options |= estimation_options(command)
+        if "datafile" in command.options:
+            self.spec.datafile = command.options["datafile"].text
+        self._done = True

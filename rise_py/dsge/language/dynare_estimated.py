@@ -1,11 +1,15 @@
 """Dynare's `estimated_params` block, and the `_init` and `_bounds` blocks that amend it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from rise_py.dsge.language.dynare_noise import Noise
+from rise_py.dsge.language.dynare_options import Command
 from rise_py.dsge.language.expressions import Scope
-from rise_py.dsge.language.source import Source
-from rise_py.dsge.language.syntax import Node
+from rise_py.dsge.language.reader import Reader
+from rise_py.dsge.language.syntax import Node, position
+from rise_py.dsge.specification import ModelFileError
 from rise_py.priors import Marginal
 from rise_py.priors.distributions import Uniform
 from rise_py.priors.dynare import dynare_prior
@@ -57,16 +61,68 @@ def field_values(fields: list[Node], numbers: Scope, count: int) -> list[float]:
     return values + [math.nan] * (count - len(values))
 
 
-def estimated_priors(
-    source: Source, lines: dict[str, Estimated], calibration: dict[str, float], use_calibration: bool
-) -> dict[str, Marginal]:
-    priors = {}
-    with_priors = any(not line.prior.is_flat for line in lines.values())
-    for name, line in sorted(lines.items(), key=lambda item: item[1].rank):
-        if with_priors and line.prior.is_flat:
-            raise source.error(line.position, f"{name} has no prior, while others do; give all or none one")
-        try:
-            priors[name] = line.marginal(calibration[name], use_calibration)
-        except ValueError as error:
-            raise source.error(line.position, f"prior of {name!r}: {error}") from None
-    return priors
+class EstimatedParameters:
+    def __init__(self, reader: Reader, noise: Noise, numbers: Scope) -> None:
+        self._reader = reader
+        self._noise = noise
+        self._numbers = numbers
+        self._lines: dict[str, Estimated] = {}
+        self._use_calibration = False
+
+    def read_block(self, command: Command, statements: Iterable[Node]) -> None:
+        block = command.statement.word.lower().removeprefix("estimated_params").lstrip("_")
+        command.allow(*{"": ["overwrite"], "init": ["use_calibration"]}.get(block, ()))
+        self._use_calibration |= "use_calibration" in command.options
+        if "overwrite" in command.options:
+            self._lines.clear()
+        for target, *fields in (node.children for node in statements):
+            name, line = self._target(target)
+            if block and name not in self._lines:
+                self._reader.notice(line.position, f"{name} is not in estimated_params, so this line has no effect")
+                continue
+            if not block and name in self._lines:
+                raise command.source.error(line.position, f"{name} is estimated twice")
+            self._noise.estimated.add(name)
+            try:
+                self._read_line(block, name, self._lines.setdefault(name, line), fields)
+            except ModelFileError:
+                raise
+            except ValueError as error:
+                raise command.source.error(line.position, f"prior of {name!r}: {error}") from None
+
+    def _read_line(self, block: str, name: str, line: Estimated, fields: list[Node]) -> None:
+        if block == "init":
+            (line.start,) = field_values(fields, self._numbers, 1)
+        elif block == "bounds":
+            line.lb, line.ub = field_values(fields, self._numbers, 2)
+        elif block == "remove":
+            del self._lines[name]
+        else:
+            line.read(fields, self._numbers)
+
+    def _target(self, node: Node) -> tuple[str, Estimated]:
+        reader, first = self._reader, node.children[0]
+        if first == "dsge_prior_weight":
+            raise reader.source.unsupported(position(first), "a DSGE-VAR ('dsge_prior_weight')")
+        if node.data == "parameter_target":
+            return reader.require(first, "parameter"), Estimated(position(first), 4, False)
+        is_error = reader.kinds[reader.require(first, "shock", "variable")] == "variable"
+        if node.data == "stderr_target":
+            return self._noise.size_name(str(first)), Estimated(position(first), is_error, False)
+        return self._noise.correlation_name(*node.children), Estimated(position(first), 2 + is_error, True)
+
+    def priors(self) -> dict[str, Marginal]:
+        spec, error = self._reader.spec, self._reader.source.error
+        for name in set(spec.variables) - set(spec.observables):
+            if unobserved := self._lines.get(self._noise.size_label(name)):
+                raise error(unobserved.position, f"{name} has a measurement error but is not in varobs")
+        priors = {}
+        with_priors = any(not line.prior.is_flat for line in self._lines.values())
+        for name, line in sorted(self._lines.items(), key=lambda item: item[1].rank):
+            if with_priors and line.prior.is_flat:
+                raise error(line.position, f"{name} has no prior, while others do; give all or none one")
+            try:
+                priors[name] = line.marginal(spec.parameters[name], self._use_calibration)
+            except ValueError as problem:
+                raise error(line.position, f"prior of {name!r}: {problem}") from None
+        return priors

@@ -72,7 +72,7 @@ _WINDOWS: dict[str, tuple[Callable[[list[Expr]], Expr], int]] = {
     "movprod": (math.prod, 0),
     "movgeom": (lambda past: math.prod(past) ** (1 / len(past)), 0),
 }
-CONSTANTS = {"inf": math.inf, "Inf": math.inf, "nan": math.nan, "NaN": math.nan, "pi": math.pi}
+CONSTANTS = {"inf": math.inf, "Inf": math.inf, "INF": math.inf, "nan": math.nan, "NaN": math.nan, "pi": math.pi}
 _COMPARISONS = {"<": se.Lt, "<=": se.Le, ">": se.Gt, ">=": se.Ge, "==": se.Eq, "!=": se.Ne, "~=": se.Ne}
 
 
@@ -82,12 +82,15 @@ class Scope:
 
     `lookup(name, date)` gives a name's meaning, or None if it has none; it raises ValueError where the name
     is known but not allowed. `date` is None for a bare name. `known` lists names for suggestions.
+    `foreign` gives the value of other MATLAB text, and `expectation(k, x)` the forecast of x made k periods ago.
     """
 
     source: Source
     lookup: Callable[[str, Date | None], Expr | None]
     known: Callable[[], Collection[str]]
     matlab_rules: bool
+    foreign: Callable[[str], float] | None = None
+    expectation: Callable[[int, Expr], Expr] | None = None
 
     def expression(self, node: Node) -> Expr:
         try:
@@ -114,11 +117,27 @@ class Scope:
     def _number(self, text: Token) -> Expr:
         return float(text.lower().replace("d", "e"))
 
-    def _name(self, name: Token, date: Date | None = None) -> Expr:
+    def _ask(self, name: Token, question: Callable[..., Expr], *arguments: Any) -> Expr:
         try:
-            meaning = self.lookup(str(name), date)
+            return question(*arguments)
         except ValueError as error:
             raise self.source.error(position(name), str(error)) from None
+
+    def _member(self, *names: Token) -> Expr:
+        if self.foreign is None:
+            raise self.source.error(position(names[0]), f"unexpected '.' after {str(names[0])!r}")
+        return self._ask(names[0], self.foreign, ".".join(names))
+
+    def _expectation(self, name: Token, date: Node, formula: Node) -> Expr:
+        if self.expectation is None or name.lower() != "expectation":
+            raise self.source.error(position(formula), "unexpected '('; for a product, write *")
+        lag = self._date(name, (date,))
+        if not isinstance(lag, int) or lag > 0:
+            raise self.source.error(position(name), f"{name} takes a lag, as in {name}(-1)(x)")
+        return self._ask(name, self.expectation, -lag, self._build(formula))
+
+    def _name(self, name: Token, date: Date | None = None) -> Expr:
+        meaning = self._ask(name, self.lookup, str(name), date)
         if meaning is None and date is None and name in CONSTANTS:
             return se.RealDouble(CONSTANTS[name])
         if meaning is None:
@@ -127,12 +146,12 @@ class Scope:
         return meaning
 
     def _call(self, name: Token, *arguments: Node) -> Expr:
-        function = name.lower() if name.lower() in (*FUNCTIONS, "steady_state") else str(name)
+        function = name.lower() if name.lower() in (*FUNCTIONS, "steady_state", "diff") else str(name)
         if name in self.known():
             if len(arguments) == 2:
                 return self._name(name.update(value=self.state_name(name, *arguments)))
             return self._name(name, self._date(name, arguments))
-        if function in _WINDOWS and len(arguments) <= 2:
+        if function in _WINDOWS and not self.foreign and len(arguments) <= 2:
             combine, extra = _WINDOWS[function]
             order = self._date(name, arguments[1:]) if arguments[1:] else 1
             if not (isinstance(order, int) and order > 0):
@@ -141,6 +160,8 @@ class Scope:
             return combine([shifted(now, -lag) for lag in range(order + extra)])
         if function in ("steady_state", "$") and len(arguments) == 1:
             return redate(self._build(arguments[0]), lambda name, date: STEADY)
+        if function not in FUNCTIONS and self.foreign:
+            return self._ask(name, self.foreign, f"{name}({', '.join(repr(self.number(a)) for a in arguments)})")
         if function not in FUNCTIONS:
             hint = suggest(name, [*FUNCTIONS, *self.known()])
             raise self.source.error(

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections import ChainMap
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,12 +24,30 @@ class Function(NamedTuple):
     body: Node
 
 
+class Unknown(NamedTuple):
+    """The value of a variable that MATLAB would compute."""
+
+    place: str
+
+
 @functools.lru_cache(maxsize=4096)
 def parse_macro(text: str, rule: str) -> Node:
+    if rule == "matlab":
+        text = re.sub(r"""'[^']*'|"[^"]*"|\[[^\[\]'"]*\]""", _with_commas, text)
     try:
         return load_grammar("macros.lark", ("dynare", "dynare_loop", "matlab")).parse(text, rule)
     except UnexpectedInput:
         raise ValueError(f"cannot read the macro expression {text.strip()[:60]!r}") from None
+
+
+def _with_commas(found: re.Match[str]) -> str:
+    """MATLAB's [1 -2] as [1, -2]."""
+    gap = r"(?<=[\w.)])\s+(?=[\w.(]|[-+]\S)"
+    if found[0][0] != "[" or not re.search(gap, found[0]):
+        return found[0]
+    if "(" in found[0]:
+        raise ValueError(f"put commas between the entries of {found[0][:60]}")
+    return re.sub(gap, ",", found[0])
 
 
 class Evaluator:
@@ -52,7 +71,7 @@ class Evaluator:
         try:
             result = getattr(self, f"_{node.data}")(*node.children)
         except (TypeError, ArithmeticError) as error:
-            raise ValueError(f"this macro expression has no value: {error}") from None
+            raise ValueError(f"this expression has no value: {error}") from None
         if node.data != "name":
             self._weigh(result)
         return result
@@ -95,7 +114,9 @@ class Evaluator:
 
     def _name(self, name: Token) -> Value:
         if name in self.variables:
-            return self.variables[name]
+            if isinstance(value := self.variables[name], Unknown):
+                raise ValueError(f"{name} comes from MATLAB code ({value.place}), which is not run; write its value in")
+            return value
         if name in _CONSTANTS:
             return _CONSTANTS[name]
         known = f" (defined: {', '.join(list(self.variables)[:20])})" if self.variables else ""
@@ -149,13 +170,15 @@ class Evaluator:
             result = self.value(function.body)
             self.variables = self.variables.parents
             return result
-        if self._matlab and name in self.variables and len(given) == 1:
-            return values.pick(self.variables[name], given[0])
-        if self._matlab and name == "exist" and given:
+        if self._matlab and name in self.variables:
+            if len(given) != 1:
+                raise ValueError(f"{name} takes one index, as matrices are not read")
+            return values.pick(self._name(name), given[0])
+        if self._matlab and name == "exist" and given[1:] in ([], ["var"]) and str(given[:1])[2:-2].isidentifier():
             return self.is_defined(given[0])
         if name not in self._built_in:
             hint = suggest(name, [*self.functions, *self._built_in])
-            raise ValueError(f"macros have no function {str(name)!r}; {hint}")
+            raise ValueError(f"the function {str(name)!r} is not supported here; {hint}")
         self._weigh(given)
         return self._built_in[name](*given)
 

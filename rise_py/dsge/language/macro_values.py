@@ -118,7 +118,7 @@ def _to_bool(value: Value) -> bool:
 
 
 def _extreme(choose: Callable[[Iterable[float]], float]) -> Callable[..., float]:
-    return lambda *values: choose(as_number(item) for value in values for item in as_list(value))
+    return lambda first, *rest: choose(map(as_number, [first, *rest] if rest else as_list(first)))
 
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow}
@@ -154,7 +154,7 @@ _SHARED: dict[str, Callable[..., Value]] = {
     "round": _on_numbers(_round),
     "min": _extreme(min),
     "max": _extreme(max),
-    "sum": _extreme(math.fsum),
+    "sum": lambda value: math.fsum(map(as_number, as_list(value))),
     "length": _size,
     "isempty": lambda value: not _size(value),
     "normpdf": _on_numbers(lambda x, mean=0, sd=1: NormalDist(mean, sd).pdf(x)),

@@ -2,12 +2,14 @@
 
 import math
 from collections import ChainMap
+from collections.abc import Callable
 from typing import Literal
 
 import symengine as se
 from lark import Token
 
 from rise_py.common.options import suggest
+from rise_py.common.reports import warn
 from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.expressions import Scope
 from rise_py.dsge.language.source import Source
@@ -22,9 +24,10 @@ from rise_py.dsge.specification import (
     dated,
     name_and_date,
     parameter,
+    redate,
 )
 
-Kind = Literal["variable", "shock", "parameter", "switching parameter", "definition"]
+Kind = Literal["variable", "shock", "parameter", "switching parameter", "definition", "trend"]
 
 
 class Reader:
@@ -35,7 +38,13 @@ class Reader:
         self.spec = Specification(source.name)
         self.kinds: dict[str, Kind] = {}
         self.declared_at: dict[str, int] = {}
+        self.notices: list[str] = []
         self.model_scope = Scope(source, self._in_model, lambda: self.kinds, self.matlab_rules)
+
+    def notice(self, where: int, message: str) -> None:
+        """A warning, given once the whole file is read."""
+        if not any(notice.endswith(message) for notice in self.notices):
+            self.notices.append(f"{self.source.locate(where)}: {message}")
 
     def declare(self, token: Token, kind: Kind) -> None:
         name = str(token)
@@ -65,7 +74,7 @@ class Reader:
 
     def _in_model(self, name: str, date: Date | None) -> Expr | None:
         kind = self.kinds.get(name)
-        if kind in ("variable", "shock"):
+        if kind in ("variable", "shock", "trend"):
             return dated(name, 0 if date is None else date)
         if kind == "definition" and date is not None:
             raise ValueError(f"the definition {name!r} takes no lead or lag; for a product, write *")
@@ -99,24 +108,30 @@ class Reader:
             if name in temporaries:
                 return dated(name, STEADY)
             meaning = self._in_model(name, None if name in self.spec.switching else date)
-            return None if meaning is None else at_rest(meaning, self.spec.shocks)
+            return None if meaning is None else redate(meaning, lambda *_: STEADY)
 
         scope = Scope(self.source, lookup, lambda: ChainMap(self.kinds, temporaries), self.matlab_rules)
         for target, formula in (assignment.children for assignment in assignments):
             value, kind = scope.expression(formula), self.kinds.get(target)
             if kind == "shock":
-                self.check_shock_at_zero(target, value)
+                if not value.is_zero:
+                    feature = f"a shock that the steady-state block moves from 0 ({target})"
+                    raise self.source.unsupported(position(target), feature, "make its mean a parameter")
                 continue
             if kind in (None, "definition"):
                 temporaries[str(target)] = "definition"
             symbol = parameter(target) if kind in ("parameter", "switching parameter") else dated(target, STEADY)
             self.spec.steady_state_steps.append((symbol, value))
 
-    def check_shock_at_zero(self, shock: Token, value: Expr) -> None:
-        if not se.sympify(value).is_zero:
-            raise self.source.unsupported(
-                position(shock), f"a shock with a nonzero steady state ({shock})", "make its mean a parameter"
-            )
+    def rewrite(self, change: Callable[[Expr], Expr]) -> None:
+        """Apply `change` to every formula of the model."""
+        spec = self.spec
+        spec.equations = [
+            Equation(change(residual), label, None if static is None else change(static))
+            for residual, label, static in spec.equations
+        ]
+        spec.definitions = {name: change(formula) for name, formula in spec.definitions.items()}
+        spec.steady_state_steps = [(target, change(formula)) for target, formula in spec.steady_state_steps]
 
     def finish(self) -> Specification:
         spec = self.spec
@@ -131,4 +146,11 @@ class Reader:
                 f"{spec.source}: the model has {len(spec.equations)} equations for "
                 f"{len(spec.variables)} variables; it needs one for each"
             )
+        if spec.switching:  # at the steady state, a switching parameter has the current regime's value
+            current = {dated(name, STEADY): parameter(name) for name in spec.switching}
+            self.rewrite(lambda expression: expression.xreplace(current))
+        shocks = set(spec.shocks)
+        spec.steady_state_steps = [(target, at_rest(formula, shocks)) for target, formula in spec.steady_state_steps]
+        for notice in self.notices:
+            warn(notice)
         return spec

@@ -1,0 +1,234 @@
+"""The MATLAB lines of a Dynare file. Plain arithmetic and branches are followed, lines that cannot change the
+model are passed over, and the rest is refused."""
+
+import enum
+import re
+from dataclasses import dataclass, field
+
+from rise_py.dsge.language.dynare_script import QUOTED, Script, Statement
+from rise_py.dsge.language.dynare_values import Computed, Values
+from rise_py.dsge.language.macro_values import as_list, is_true
+from rise_py.dsge.language.source import Unsupported, find_file
+
+_MAX_PASSES = 500  # through all loops together; later passes count as ones that we cannot follow
+
+# Called for their output or display alone.
+_HARMLESS = re.compile(
+    r"""close|clc|clf|cla|clear|clearvars|home|disp|display|fprintf|sprintf|printf|puts|fflush|fopen|fclose|warning
+    |error|assert|format|more|tic|toc|pause|beep|diary|echo|keyboard|who|whos|pwd|cd|addpath|rmpath|path|mkdir|pkg
+    |rng|rand|randn|global|dbstop|profile|save|saveas|savefig|print|exportgraphics|delete|copyfile|movefile|skipline
+    |(xls|csv|dlm)write|write(table|matrix|cell)|datatomfile|dyntable|dyn_latex_table|disp_\w+|send_\w+_to_workspace
+    |figure|subplot|tiledlayout|nexttile|plot3?|plotyy|bar|barh|area|hist|histogram|scatter|surf|mesh|contourf?|fill
+    |stairs|line|[xy]line|spy|hold|grid|box|axis|axes|[xyz](lim|label|ticks|ticklabels)|title|sgtitle|suptitle
+    |legend|text|annotation|colormap|colorbar|orient|set|drawnow|shg|datetick|set_dynare_threads""",
+    re.VERBOSE,
+)
+_CHANGERS = re.compile(
+    r"\b(set_param_value|set_shock_stderr_value|set_parameters|set_all_parameters|evalc?|evalin|feval|assignin|run"
+    r"|dynare|load_params_and_steady_state)\b\s*\("
+)
+# The parts of Dynare's own structures that decide the steady state, the first-order solution or the likelihood.
+_STRUCTURES = re.compile(
+    r"""M_\b(?!\.(\w*names_(tex|long)|[df]name)\b)|estim_params_\b|bayestopt_\b|dataset_\b
+    |oo_\b(?!\.(?!\w*steady_state)\w)
+    |options_\b(?!\.(?!(loglinear|logdata|qz_criterium|lik_init|diffuse_filter|kalman_algo|first_obs|nobs|presample
+      |prefilter|prior_trunc|datafile|xls_\w+|varobs|trend_coeffs|steadystate\.nocheck|steadystate_flag|dsge_var
+      |partial_information|ramsey_policy|discretionary_policy|endogenous_prior\w*|unit_root_vars)\b)\w)""",
+    re.VERBOSE,
+)
+_ASSIGNS = re.compile(r"(?<![=<>~!])=(?!=)")
+_GROUPS = re.compile(r"\([^()]*\)")
+_LOOPS = ("for", "parfor", "while")
+_OPENERS = (*_LOOPS, "if", "switch", "try")
+_DIVIDERS = ("elseif", "else", "case", "otherwise", "catch")
+_ENDS = re.compile(r"end(if|for|parfor|while|switch|_try_catch)?")
+
+
+class MatlabLine(Unsupported):
+    """A MATLAB line that could change the model."""
+
+
+class Runs(enum.IntEnum):
+    NO = 0
+    MAYBE = 1
+    YES = 2
+
+
+@dataclass
+class _Branching:
+    head: Statement
+    runs: Runs = Runs.NO
+    taken: Runs = Runs.NO  # whether an earlier branch ran
+    counter: str = ""
+    passes: list[Computed | None] = field(default_factory=list)  # the counter's values still to come, if known
+
+
+class Matlab:
+    def __init__(self, script: Script, values: Values) -> None:
+        self._script = script
+        self._source = script.source
+        self._values = values
+        self._open: list[_Branching] = []
+        self._passes_left = _MAX_PASSES
+        self.line_end = 0  # of the last line that Dynare would hand to MATLAB whole
+
+    @property
+    def runs(self) -> Runs:
+        """Whether the statement at the cursor is reached."""
+        return min((block.runs for block in self._open), default=Runs.YES)
+
+    def check_certain(self, statement: Statement) -> None:
+        if self.runs == Runs.MAYBE:
+            head = next(block.head for block in self._open if block.runs == Runs.MAYBE)
+            raise self._refusal(head, f"decides whether {self._source.locate(statement.start)} runs", "use @#if")
+
+    def check_closed(self) -> None:
+        if self._open:
+            raise self._source.error(self._open[-1].head.start, f"this {self._open[-1].head.word!r} has no 'end'")
+
+    def _refusal(self, statement: Statement, problem: str, remedy: str) -> MatlabLine:
+        line = " ".join(self._script.text(statement).split())
+        shown = line if len(line) <= 60 else f"{line[:57]}..."
+        place = self._source.locate(statement.start)
+        return MatlabLine(f"{place}: the MATLAB statement `{shown}` {problem}, and MATLAB is not run; {remedy}")
+
+    def take(self) -> None:
+        statement = self._script.take_matlab()
+        self.line_end = self._source.text.find("\n", statement.end) % (len(self._source.text) + 1)
+        word = statement.word
+        text = re.sub(rf"({QUOTED})|\.\.\..*\n", lambda found: found[1] or " ", self._script.text(statement))
+        if word in ("else", "otherwise", "try"):  # another statement may follow with no comma
+            self._script.cursor = statement.start + len(word)
+        if word in _OPENERS:
+            self._open.append(_Branching(statement, Runs.YES))
+        if word in _OPENERS or word in _DIVIDERS:
+            self._branch(statement, text[len(word) :].strip())
+        elif _ENDS.fullmatch(word) and text == word:
+            self._next_pass()
+        elif self.runs == Runs.NO:
+            return
+        elif word in ("break", "continue"):
+            self._leave_loop()
+        elif word == "return":
+            if self.runs == Runs.YES:
+                self._script.cursor, self._open = len(self._source.text), []
+        else:
+            self._run(statement, text)
+
+    def _value(self, text: str) -> Computed | None:
+        try:
+            return self._values.in_matlab(text)
+        except (ValueError, RecursionError):
+            return None
+
+    def _branch(self, statement: Statement, rest: str) -> None:
+        if not self._open:
+            raise self._source.error(statement.start, f"this {statement.word!r} is out of place")
+        block, word = self._open[-1], statement.word
+        block.runs = Runs.YES
+        if self.runs == Runs.NO or block.taken == Runs.YES or word in ("switch", "catch"):
+            block.runs = Runs.NO
+            return
+        if word in _LOOPS:
+            self._start_loop(block, rest)
+            return
+        holds = Runs.YES
+        if word in ("if", "elseif", "case"):
+            subject = self._script.text(block.head).removeprefix("switch")
+            found = self._value(f"ismember({subject}, {rest})" if word == "case" else f"~~({rest})")
+            holds = Runs.MAYBE if found is None else Runs.YES if is_true(found.value) else Runs.NO
+            if found is None:
+                self._pass_over(statement, rest)
+        block.runs = min(holds, Runs.MAYBE) if block.taken else holds
+        block.taken = max(block.taken, holds)
+
+    def _start_loop(self, block: _Branching, rest: str) -> None:
+        name, _, among = (rest[1:-1] if rest.startswith("(") else rest).partition("=")
+        counts = block.head.word != "while"
+        block.counter = name.strip() if counts else ""
+        found = self._value(among) if counts else None
+        if found and all(isinstance(item, float) for item in as_list(found.value)):
+            block.passes = [Computed(item, found.origins) for item in as_list(found.value)[: _MAX_PASSES + 1]]
+        else:
+            self._pass_over(block.head, among if counts else rest)
+            block.passes = [None, None]  # the second sees what the first may have changed
+        block.runs = Runs.NO
+        if block.passes:
+            self._next_pass()
+
+    def _next_pass(self) -> None:
+        if not self._open:
+            return  # an `end` too many, which changes nothing
+        block = self._open[-1]
+        if not block.passes:
+            self._open.pop()
+            return
+        entry = block.passes.pop(0)
+        self._passes_left -= 1
+        if self._passes_left < -_MAX_PASSES:
+            raise self._refusal(block.head, "starts more loops than are followed", "remove it")
+        if entry is not None and self._passes_left < 0:
+            entry, block.passes = None, []
+        block.runs = Runs.MAYBE if entry is None else Runs.YES
+        self._set(block.counter, entry, block.head)
+        self._script.cursor = block.head.end
+
+    def _leave_loop(self) -> None:
+        """After a `break` or `continue` we do not know what runs."""
+        block = next((block for block in reversed(self._open) if block.head.word in _LOOPS), None)
+        if block and block.runs == Runs.YES:
+            block.runs, block.passes = Runs.MAYBE, [None]
+
+    def _set(self, name: str, computed: Computed | None, statement: Statement) -> None:
+        if computed is None or self.runs == Runs.MAYBE:
+            self._values.lose(name, statement.start)
+        else:
+            self._values.set_in_matlab(name, computed)
+
+    def _run(self, statement: Statement, text: str) -> None:
+        word = statement.word
+        plain = re.fullmatch(r"(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
+        if plain and not _STRUCTURES.match(word) and (found := self._value(plain[2])):
+            self._set(word, found, statement)
+        elif word == "load" and not plain:
+            raise self._refusal(statement, "could change the model", "write the values into the file")
+        elif _HARMLESS.fullmatch(word) and not re.match(r"\w+\s*(\(.*\)|\{.*\}|\.\w+)?\s*=(?!=)", _outline(text)):
+            self._check_calls(statement, text)
+        elif not self._pass_over(statement, text) and not self._only_shows(word):
+            raise self._refusal(
+                statement, "could change the model", "remove it if it does not (or is it a misspelt command?)"
+            )
+
+    def _only_shows(self, word: str) -> bool:
+        """Whether a statement that starts with `word` and assigns nothing just prints a value."""
+        return not word.isidentifier() or word in ("M_", "oo_", "options_") or self._values.is_known(word)
+
+    def _pass_over(self, statement: Statement, text: str) -> bool:
+        """Forget whatever `text` assigns, and tell whether it does."""
+        self._check_calls(statement, text)
+        *sides, _ = _ASSIGNS.split(_outline(text))
+        for target in (target for side in sides for target in re.findall(r"(?<![\w.])[A-Za-z][\w.]*", side)):
+            if _STRUCTURES.match(target):
+                raise self._refusal(statement, "changes the model", "use Dynare's own statement or option")
+            self._values.lose(target.partition(".")[0], statement.start)
+        return bool(sides)
+
+    def _check_calls(self, statement: Statement, text: str) -> None:
+        code = re.sub(QUOTED, "''", text)
+        if changer := _CHANGERS.search(code):
+            remedy = (
+                "write it as name = value;" if changer[1] == "set_param_value" else "write the values into the file"
+            )
+            raise self._refusal(statement, "could change the model", remedy)
+        for name in set(re.findall(r"(?<![\w.])[A-Za-z]\w*", code)):
+            own = find_file(self._source.folder / f"{name}.m", ())
+            if own and re.search(rb"\b(global|evalin|assignin|set_param_value)\b", own.read_bytes()):
+                raise self._refusal(statement, f"could change the model through {own.name}", "write the values in")
+
+
+def _outline(text: str) -> str:
+    """`text` without its quotes and whatever it has in parentheses."""
+    text, count = re.sub(QUOTED, " ", text), 1
+    while count:
+        text, count = _GROUPS.subn(" ", text)
+    return text

@@ -1,0 +1,108 @@
+"""Dynare's model block, and the rewriting that its declarations ask for: timing, trends and expectations."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import symengine as se
+from lark import Token
+
+from rise_py.common.symbolic import Expr
+from rise_py.dsge.language.dynare_options import option_texts
+from rise_py.dsge.language.expressions import shifted
+from rise_py.dsge.language.reader import Reader
+from rise_py.dsge.language.syntax import Node
+from rise_py.dsge.specification import STEADY, Date, Equation, dated, name_and_date, redate
+
+
+class _Trend(NamedTuple):
+    formula: Expr  # a variable's deflator, or a trend's growth factor
+    in_logs: bool
+
+
+class ModelBlock:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._spec = reader.spec
+        reader.model_scope = replace(reader.model_scope, expectation=self._expectation)
+        self.predetermined: set[str] = set()
+        self.deterministic: set[str] = set()  # of varexo_det, which stay at their steady state
+        self._trends: dict[str, _Trend] = {}  # in the order of declaration
+        self._static: list[Equation] = []
+        self._dynamic: list[int] = []
+        self._expected: dict[Expr, str] = {}
+
+    def read(self, statements: Iterable[Node]) -> None:
+        reader, equations = self._reader, self._spec.equations
+        for *tagged, statement in (node.children for node in statements):
+            tags = {name: option for group in tagged for name, option in option_texts(group).items()}
+            for tag in tags.keys() & {"mcp", "bind", "relax"}:
+                raise reader.source.unsupported(tags[tag].position, f"an occasionally binding constraint ({tag!r})")
+            if statement.data == "definition":
+                reader.define(*statement.children)
+                continue
+            if "dynamic" in tags:
+                self._dynamic.append(len(equations))
+            equation = reader.equation(statement, tags["name"].text if "name" in tags else "")
+            (self._static if "static" in tags else equations).append(equation)
+
+    def add_trend(self, names: list[Token], formula: Node, in_logs: bool) -> None:
+        trend = _Trend(self._reader.model_scope.expression(formula), in_logs)
+        self._trends |= dict.fromkeys(map(str, names), trend)
+
+    def _expectation(self, lag: int, expression: Expr) -> Expr:
+        """EXPECTATION(-lag)(x) is the lag of a new variable, which is today's forecast of x."""
+        if not lag:
+            raise ValueError("EXPECTATION(0) belongs to partial information, which is not supported")
+        name = self._expected.setdefault(shifted(expression, lag), f"AUX_EXPECT_{len(self._expected) + 1}")
+        return dated(name, -lag)
+
+    def finish(self, levels: dict[str, float]) -> None:
+        """`levels` are those of initval: guesses for the variables, and the means of the shocks."""
+        spec = self._spec
+        if len(self._static) != len(self._dynamic):
+            unpaired = [*self._static[len(self._dynamic) :], *(spec.equations[i] for i in self._dynamic)][0]
+            raise self._reader.source.error(0, f"[static] and [dynamic] equations come in pairs; see {unpaired.label}")
+        for i, static in zip(self._dynamic, self._static):
+            spec.equations[i] = spec.equations[i]._replace(static=static.residual)
+        guesses = [(dated(name, STEADY), se.RealDouble(levels[name])) for name in spec.variables if name in levels]
+        spec.steady_state_steps[:0] = guesses
+        for forecast, name in self._expected.items():
+            spec.variables.append(name)
+            spec.equations.append(Equation(dated(name, 0) - forecast, f"the definition of {name}"))
+            spec.steady_state_steps.append((dated(name, STEADY), redate(forecast, lambda *_: STEADY)))
+
+        means = {name: levels.get(name, 0.0) for name in spec.shocks if levels.get(name) or name in self.deterministic}
+        spec.shocks = [name for name in spec.shocks if name not in self.deterministic]
+
+        def about_mean(name: str, date: Date) -> Expr:
+            return means[name] + (0 if name in self.deterministic else dated(name, date))
+
+        def rewrite(expression: Expr) -> Expr:
+            if self.predetermined:
+                expression = redate(expression, lambda name, date: date - (name in self.predetermined))
+            for trending in reversed(self._trends):
+                expression = _replace(expression, {trending}, self._detrended)
+            return _replace(expression, means, about_mean) if means else expression
+
+        self._reader.rewrite(rewrite)
+
+    def _detrended(self, name: str, date: Date) -> Expr:
+        """A variable with its trend put back, or a trend relative to its value today."""
+        formula, in_logs = self._trends[name]
+        if self._reader.kinds[name] == "variable":
+            if not isinstance(date, int):
+                return dated(name, date)
+            return dated(name, date) + shifted(formula, date) if in_logs else dated(name, date) * shifted(formula, date)
+        lead = date if isinstance(date, int) else 0
+        factors = [shifted(formula, k) for k in range(min(lead, 0) + 1, max(lead, 0) + 1)]
+        sign = 1 if lead > 0 else -1
+        return sign * se.Add(*factors) if in_logs else math.prod(factors, start=se.Integer(1)) ** sign
+
+
+def _replace(expression: Expr, names: Iterable[str], meaning: Callable[[str, Date], Expr]) -> Expr:
+    symbols = ((symbol, *name_and_date(symbol)) for symbol in expression.free_symbols)
+    return expression.xreplace(
+        {s: meaning(name, date) for s, name, date in symbols if name in names and date is not None}
+    )
