@@ -38,12 +38,55 @@ def with_dates(*dates):
         with_dates("32874", "32964", "33055", "33147"),
         with_dates("1990", "1990.25", "1990.5", "1990.75"),
         with_dates("Jan 1990", "Apr 1990", "Jul 1990", "Oct 1990").replace("date", ""),
+        with_dates("Jan-90", "Apr-90", "Jul-90", "Oct-90"),
+        with_dates("3/31/90", "6/30/90", "9/30/90", "12/31/90"),
+        with_dates("1990:1", "1990:2", "1990:3", "1990:4"),
+        with_dates("1990.1", "1990.2", "1990.3", "1990.4"),
+        with_dates("199003", "199006", "199009", "199012"),
+        with_dates("1990 I", "1990 II", "1990 III", "1990 IV").replace("date", "Quartal"),
+        with_dates("1990,1", "1990,2", ",3", ",4").replace("date", "Year,Quarter"),
+        CLEAN.replace("date", "sasdate").replace("1990Q1", "factors,0,1\ntransform,5,2\n1990Q1"),
+        "Table 1\nunit,series,1990-Q1,1990-Q2,1990-Q3,1990-Q4\n%,i,-2.25,1200,3,0.5\nEUR,y,1.5,:,0.125,4\n",
+        "LAST UPDATE,item,TIME_PERIOD,OBS_VALUE\n"
+        + "".join(
+            f"28/08/26 23:00:00,{name},{date},{value}\n"
+            for name, series in zip("yi", np.transpose(VALUES))
+            for date, value in zip(QUARTERS, series)
+            if not np.isnan(value)
+        ),
     ],
 )
 def test_files_as_people_save_them(write, text):
     frame = read_data(write("d.csv", text), ["y", "i"])
     assert_array_equal(frame, VALUES)
     assert list(frame.index.astype(str)) == QUARTERS
+
+
+@pytest.mark.parametrize(
+    ("dates", "start", "finish"),
+    [
+        ("1990-3 1990-4 1991-1 1991-2", "1990Q3", "1991Q2"),
+        ("19903 19904 19911 19912", "1990Q3", "1991Q2"),
+        ("1990-01 1990-02 1990-03 1990-04", "1990M1", "1990M4"),
+        ("1990.09 1990.1 1990.11 1990.12", "1990M9", "1990M12"),
+        ("1990.83 1990.92 1991 1991.08", "1990M11", "1991M2"),
+        ("1990:2 1991:1 1991:2 1992:1", "1990H2", "1992H1"),
+        ("99Q3 99Q4 00Q1 00Q2", "1999Q3", "2000Q2"),
+        ("1990-06-30 1990-12-31 1991-06-30 1991-12-31", "1990H1", "1991H2"),
+        ("2021-01-01 2021-01-08 2021-01-15 2021-01-22", "2020W53", "2021W3"),
+        ("2021-01-01 2021-01-04 2021-01-05 2021-01-06", "2021-01-01", "2021-01-06"),
+        ("1Y 2Y 3Y 4Y", "0", "3"),
+    ],
+)
+def test_dates_that_only_their_neighbours_explain(write, dates, start, finish):
+    frame = read_data(write("d.csv", with_dates(*dates.split())), ["y", "i"])
+    assert_array_equal(frame, VALUES)
+    assert (frame.start, frame.finish) == (start, finish)
+
+
+def test_a_long_counter_is_no_column_of_years(write):
+    text = "time,y\n" + "".join(f"{t},{t}\n" for t in range(1, 4001))
+    assert read_data(write("d.csv", text), "y")["y"].tolist() == list(range(1, 4001))
 
 
 def test_python_objects():
@@ -88,6 +131,12 @@ def test_a_period_without_data_stays_a_period(write, text):
         ("", "no column for the observable 'y'"),
         (CLEAN.replace("Q3", "Q2"), "line 4: the date 1990Q2 appears twice"),
         (CLEAN.replace("Q3", "Q5"), "line 4: cannot read '1990Q5' as a date"),
+        (with_dates("Winter 90", "Spring 90", "Summer 90", "Fall 90"), "line 2: cannot read 'Winter 90' as a date"),
+        (with_dates("05/01/01", "05/04/01", "06/01/01", "06/04/01"), "write them with four digits"),
+        (CLEAN + "date,i,y\n1991Q1,1,2\n", "line 6: a second table"),
+        (CLEAN + "mean,1,2\n", "line 6: cannot read 'mean' as a date"),
+        ('y,i,note\n1,2,"a\n3,4,b\n', "line 2: a quotation mark is left open"),
+        ("y,i\n1,2\n3,4.5 p\n", "remove the flag"),
         (CLEAN.encode("utf-16"), "not a CSV file in UTF-8"),
     ],
 )

@@ -2,113 +2,51 @@
 
 import csv
 import io
-import os
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from rise_py.dsge.data.cells import check_header, read_numbers
-from rise_py.dsge.data.dates import DATE_HEADINGS, looks_like_date, on_calendar
+from rise_py.dsge.data.limits import read_text
+from rise_py.dsge.data.table import HEADER_SEARCH_ROWS, Row, Table, header_merit, read_table
 
-MAX_BYTES = 100_000_000
 _SEPARATORS = ",;\t| "
-_HEADER_SEARCH_LINES = 100
-_NUMBER = re.compile(r"\W*\d[\d\WeE]*$")
 
 
-@dataclass
-class _Row:
-    line: int
-    cells: list[str]
-
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-
-def read_csv(file: str | os.PathLike[str], observables: Sequence[str]) -> pd.DataFrame:
-    path = Path(file).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no data file {str(file)!r}; the current folder is {Path.cwd()}")
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path}: data files are limited to {MAX_BYTES // 10**6} MB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text or path.suffix.lower() in (".xls", ".xlsx", ".mat", ".m"):
-        raise ValueError(f"{path}: this is not a CSV file in UTF-8; save it as one, or pass a DataFrame")
+def read_csv(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    text = read_text(path, "a CSV file")
+    top = "\n".join(text.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS])
     try:
-        separator, header = _find_header(text, observables)
-        rows = [row for row in _split(text, separator) if row.line > header.line]
+        separator = _find_separator(top, names)
+        rows = list(_split(text, separator))
     except csv.Error as error:
         raise ValueError(f"{path}: {error}; is a quotation mark left open?") from None
-    check_header(header.cells, observables, f"{path}, line {header.line}")
-    if len(header.cells) == 1 and separator == "," and any(len(row.cells) == 2 for row in rows):
-        raise ValueError(f"{path}: the header has one cell but some rows have two; use decimal points")
-    return _table(path, separator, header, rows, observables)
+    _check_quotes(path, text, rows)
+    return read_table(Table(str(path), rows, separator), names)
 
 
-def _split(text: str, separator: str) -> list[_Row]:
+def _split(text: str, separator: str) -> Iterator[Row]:
     lines = (line.strip() for line in io.StringIO(text)) if separator == " " else io.StringIO(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    return (Row(reader.line_num, list(map(str.strip, cells))) for cells in reader)
 
 
-def _find_header(text: str, observables: Sequence[str]) -> tuple[str, _Row]:
-    """The row and separator that show the most observables. A title may come first."""
-    top = "\n".join(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES])
-    candidates = [(separator, row) for separator in _SEPARATORS for row in _split(top, separator) if any(row.cells)]
-    wanted = {name.lower() for name in observables}
+def _find_separator(top: str, names: Sequence[str]) -> str:
+    """The one that shows the most names in a row."""
+    lines = [line for line in top.split("\n") if any(name.lower() in line.lower() for name in names)]
 
-    def merit(candidate: tuple[str, _Row]) -> tuple[int, bool, int]:
-        separator, row = candidate
-        found = len(wanted & {cell.lower() for cell in row.cells})
-        # A title may mention the observables too, between spaces.
-        return found, separator != " ", row.line if found else len(row.cells)
+    def merit(separator: str) -> tuple[int, bool, int]:
+        merits = (header_merit(row, names) for line in lines or top.split("\n") for row in _split(line, separator))
+        found, width = max(merits, default=(0, 0))
+        # A title may mention the names too, between spaces. A lone column has no separator, so its commas are decimal.
+        return found, separator != " ", 2 * width + (width == 1 and separator == "\t")
 
-    return max(candidates, key=merit, default=(",", _Row(1, [])))
-
-
-def _table(path: Path, separator: str, header: _Row, rows: list[_Row], observables: Sequence[str]) -> pd.DataFrame:
-    columns = [header.cells.index(name) for name in observables]
-    width = len(header.cells)
-    rows = [row for row in rows if not (row[0] + " ").startswith("# ")]
-    # In a file of one column, an empty line is the only way to write a missing value.
-    rows = [row for row in rows if width == 1 or row.cells not in ([], [""])]
-    date_column = _find_date_column(header, rows, columns)
-    if date_column is not None:  # a row with neither a date nor a number holds units or a note
-        rows = [row for row in rows if looks_like_date(row[date_column]) or any(_NUMBER.match(row[j]) for j in columns)]
-    while rows and not any(rows[-1].cells):
-        rows.pop()
-    if not rows:
-        raise ValueError(f"{path}: there are no rows below the header on line {header.line}")
-    for row in rows:
-        if any(row.cells[width:]) or (separator == " " and 0 < len(row.cells) < width):
-            raise ValueError(
-                f"{path}, line {row.line}: {len(row.cells)} cells under a header of {width}; "
-                "check the separators and decimal marks"
-            )
-
-    def locate(i: int) -> str:
-        return f"{path}, line {rows[i // len(columns)].line}, column {observables[i % len(columns)]!r}"
-
-    values = read_numbers([row[j] for row in rows for j in columns], separator, locate)
-    frame = pd.DataFrame(np.reshape(values, (len(rows), -1)), columns=list(observables))
-    if date_column is None:
-        return frame
-    return on_calendar(frame, [row[date_column] for row in rows], lambda i: f"{path}, line {rows[i].line}")
+    best = max(_SEPARATORS, key=merit)
+    return best if merit(best)[0] else max(_SEPARATORS[:-1], key=top.count)
 
 
-def _find_date_column(header: _Row, rows: list[_Row], taken: list[int]) -> int | None:
-    """A column of dates, known by its heading, or by its look if it comes first."""
-    for j, label in enumerate(header.cells):
-        if j in taken or not (j == 0 or label.lower() in DATE_HEADINGS):
-            continue
-        cells = [row[j] for row in rows if row[j]]
-        dates = [cell for cell in cells if looks_like_date(cell)]
-        # Numbers under another heading are a series that the model does not use.
-        numeric = all(cell.replace(".", "").replace(",", "").isdigit() for cell in dates)
-        if 2 * len(dates) > len(cells) and (label.lower() in (*DATE_HEADINGS, "") or not numeric):
-            return j
-    return None
+def _check_quotes(path: Path, text: str, rows: Sequence[Row]) -> None:
+    """A quotation mark that is never closed swallows the rows below it into one cell."""
+    if text.count('"') % 2 and rows and any("\n" in cell for cell in rows[-1].cells):
+        line = rows[-2].number + 1 if len(rows) > 1 else 1
+        raise ValueError(f"{path}, line {line}: a quotation mark is left open; close or remove it")

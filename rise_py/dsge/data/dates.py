@@ -1,157 +1,84 @@
-"""Dates in RISE's and in ordinary spellings, and series that carry them."""
+"""RISE's functions that make dated series and count their periods."""
 
-import datetime
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-DATE_HEADINGS = ("date", "dates", "time", "period", "quarter", "month", "year", "observation_date")
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTHS_IN = {"h": 6, "q": 3, "m": 1}
-_FREQUENCIES = {12: "Y", 6: "2Q", 3: "Q", 1: "M"}
-_YEAR = r"(?P<year>[12]\d{3})"
-_CLOCK = r"(?:[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?:z|[+-]\d\d:?\d\d)?)?"
-_PERIODS = [
-    re.compile(rf"{_YEAR}[-: /]?(?P<unit>[hqm])(?P<part>\d\d?)"),
-    re.compile(rf"(?P<unit>[hqm])(?P<part>\d\d?)[-: /]?{_YEAR}"),
-]
-_DAYS = [
-    re.compile(rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_CLOCK}"),
-    re.compile(rf"{_YEAR}[-/](?P<month>\d\d?)"),
-    re.compile(rf"{_YEAR}(?P<month>[01]\d)(?P<day>[0-3]\d)"),
-    re.compile(rf"(?:(?P<day>\d\d?)[-. ]+)?(?P<month>[a-z]{{3,9}})[-. ]+{_YEAR}"),
-    re.compile(rf"(?P<month>[a-z]{{3,9}})\.? (?P<day>\d\d?),? {_YEAR}"),
-]
-_EITHER_ORDER = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.]([12]\d{{3}}){_CLOCK}")
-_FRACTIONAL_YEAR = re.compile(rf"{_YEAR}(?:[.,](?:0*|250*|50*|750*))?")
-_SPREADSHEET_SERIAL = re.compile(r"[1-6]\d{4}")
-_SHORT_YEAR = re.compile(r"(\d\d?[-/. ])?(\d\d?|[a-z]{3})[-/. ]\d\d")
+from rise_py.common.options import check_choice, whole_number
+from rise_py.dsge.data.series import TimeFrame, TimeSeries, as_frame
+from rise_py.dsge.data.spellings import FREQUENCIES, period_around, read_lone_date, read_period, spell
+from rise_py.dsge.data.timeline import on_calendar
 
 
-def looks_like_date(text: str) -> bool:
-    forms = [*_PERIODS, *_DAYS, _EITHER_ORDER, _FRACTIONAL_YEAR, _SPREADSHEET_SERIAL]
-    return any(form.fullmatch(text.lower()) for form in forms) or (
-        bool(_SHORT_YEAR.fullmatch(text.lower())) and not text.replace(".", "", 1).isdigit()
-    )
-
-
-def _period(year: int, month: int, months: int) -> pd.Period:
-    return pd.Period(datetime.date(year, (month - 1) // months * months + 1, 1), _FREQUENCIES[months])
-
-
-def read_date(label: Any, day_first: bool = False) -> pd.Period | datetime.date:
-    """A period such as 1990Q1, or a day whose period the other dates must tell."""
-    if isinstance(label, pd.Period):
-        return label
-    text = str(label).strip().lower()
-    for form in _PERIODS:
-        if (found := form.fullmatch(text)) and 1 <= int(found["part"]) <= 12 // _MONTHS_IN[found["unit"]]:
-            months = _MONTHS_IN[found["unit"]]
-            return _period(int(found["year"]), int(found["part"]) * months, months)
-    try:
-        if _FRACTIONAL_YEAR.fullmatch(text):
-            year, fraction = divmod(float(text.replace(",", ".")), 1)
-            return datetime.date(int(year), 1 + int(12 * fraction), 1)
-        if _SPREADSHEET_SERIAL.fullmatch(text):
-            return datetime.date(1899, 12, 30) + datetime.timedelta(int(text))
-        if found := _EITHER_ORDER.fullmatch(text):
-            first, second, year = map(int, found.groups())
-            return datetime.date(year, second, first) if day_first else datetime.date(year, first, second)
-        for form in _DAYS:
-            if found := form.fullmatch(text):
-                month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"][:3]) + 1
-                return datetime.date(int(found["year"]), month, int(found.groupdict().get("day") or 1))
-    except ValueError:
-        pass
-    raise ValueError(f"cannot read {str(label)!r} as a date; write it like 1990, 1990Q1, 1990M1 or 1990-01-31")
-
-
-def read_period(label: Any) -> pd.Period:
-    """A date that stands alone: a year, a period such as 1990Q1, or a day."""
-    date = read_date(label)
-    if isinstance(date, pd.Period):
-        return date
-    if _EITHER_ORDER.fullmatch(str(label).strip()):
-        raise ValueError(f"cannot tell the day from the month in {label}; write it year first")
-    return pd.Period(date, "Y" if re.fullmatch(_YEAR, str(label).strip()) else "D")
-
-
-def _as_periods(dates: list[Any]) -> pd.PeriodIndex:
-    """Days become the longest periods that they are spaced by."""
-    if len({getattr(date, "freqstr", None) for date in dates}) > 1:
-        raise ValueError("the dates mix frequencies or spellings; use one")
-    if isinstance(dates[0], pd.Period):
-        return pd.PeriodIndex(dates)
-    days = sorted(set(dates))
-    gaps = np.diff([12 * day.year + day.month for day in days])
-    if gaps.all():
-        months = next(months for months in _FREQUENCIES if not (gaps % months).any())
-        return pd.PeriodIndex([_period(day.year, day.month, months) for day in dates])
-    return pd.PeriodIndex(dates, freq="W" if len({day.weekday() for day in days}) == 1 else "D")
-
-
-def _calendar(labels: Sequence[Any], locate: Callable[[int], str], day_first: bool) -> pd.PeriodIndex:
-    dates = []
-    try:
-        for label in labels:
-            dates.append(read_date(label, day_first))
-        return _as_periods(dates)
-    except ValueError as error:
-        raise ValueError(f"{locate(len(dates) % len(labels))}: {error}") from None
-
-
-def on_calendar(frame: pd.DataFrame, labels: Sequence[Any], locate: Callable[[int], str]) -> pd.DataFrame:
-    """`frame` in date order, with a row of NaN for each period that `labels` skip."""
-    if not any(isinstance(label, pd.Period) or looks_like_date(str(label)) for label in labels):
-        return frame  # row numbers or names
-    index = _choose_day_order(labels, locate)
-    if index.has_duplicates:
-        row = int(np.argmax(index.duplicated()))
-        raise ValueError(f"{locate(row)}: the date {labels[row]} appears twice; a row is one period")
-    frame = frame.set_axis(index).sort_index()
-    if index.freqstr == "D":
-        return frame  # days without a row are days without trading
-    return frame.reindex(pd.period_range(frame.index[0], frame.index[-1], freq=index.freq))
-
-
-def _choose_day_order(labels: Sequence[Any], locate: Callable[[int], str]) -> pd.PeriodIndex:
-    """01/04/1990 has two readings. The right one leaves fewer periods unfilled."""
-    if not _EITHER_ORDER.fullmatch(str(labels[0]).lower()):
-        return _calendar(labels, locate, False)
-    readings, errors = [], []
-    for day_first in (False, True):
-        try:
-            readings.append(_calendar(labels, locate, day_first))
-        except ValueError as error:
-            errors.append(error)
-    if not readings:
-        raise errors[0]
-    spans = [np.ptp(reading.asi8) for reading in readings]
-    if len(readings) == 2 and spans[0] == spans[1] and not readings[0].equals(readings[1]):
-        raise ValueError(f"{locate(0)}: cannot tell days from months in dates like {labels[0]}; write them year first")
-    return readings[int(np.argmin(spans))]
-
-
-def ts(start: Any, data: Any, names: str | Sequence[str] | None = None) -> pd.DataFrame | pd.Series:
+def ts(start: Any, data: Any, names: str | Sequence[str] | None = None, *, frequency: str | None = None) -> Any:
     """Dated series, as in RISE: a row for each period from `start`, such as '1990Q1', and NaN where missing.
 
-    The result is a DataFrame, or a Series for one column without a name.
+    `start` may also list every row's date. `frequency` (Y, H, Q, M, W or D) says what a day such as '1990-01-01'
+    stands for. The result is a DataFrame, or a Series for one column without a name.
     """
-    first = read_period(start)
-    if first.freqstr == "D" and not isinstance(start, pd.Period):
-        raise ValueError(f"{start!r} does not tell the frequency; write 1990, 1990Q1 or 1990M1, or a pd.Period")
+    if names is None and isinstance(data, pd.DataFrame) and data.shape[1] > 1:
+        names = list(data.columns)
     values = np.array(data, dtype=float)
     labels = [names] if isinstance(names, str) else None if names is None else list(names)
-    if values.ndim not in (1, 2) or values.size != len(values) * len(labels or [None]):
+    if values.ndim not in (1, 2) or values.size != len(values) * len(labels or [None]) or not values.size:
         raise ValueError(
             f"data of shape {values.shape} do not fit {len(labels or ())} names; "
             "a row is a period, and each of several columns needs a name"
         )
-    index = pd.period_range(first, periods=len(values))
-    if labels is None:
-        return pd.Series(values.ravel(), index)
-    return pd.DataFrame(values.reshape(len(values), -1), index, labels)
+    frame = TimeFrame(values.reshape(len(values), -1), columns=labels)
+    if not pd.api.types.is_list_like(start):
+        frame.index = _index_from(start, len(frame), frequency)
+    elif len(start) != len(frame) or frequency:
+        raise ValueError(f"a list of dates tells its own frequency, and needs one for each of the {len(frame)} rows")
+    else:
+        dates = start if isinstance(start, pd.Index) else list(start)
+        frame = on_calendar(frame, dates, lambda row: f"the dates, row {row + 1}")
+    return frame[0].rename(None) if labels is None else frame
+
+
+def _index_from(start: Any, length: int, frequency: str | None) -> pd.Index:
+    if frequency is not None:
+        check_choice("frequency", frequency, FREQUENCIES)
+    elif isinstance(start, pd.Period):
+        return pd.period_range(start, periods=length)
+    elif str(start).isdigit() and int(start) < 1000:  # RISE's undated series
+        return pd.RangeIndex(int(start), int(start) + length)
+    day, unit, states_frequency = read_lone_date(spell(start))
+    opens_or_ends_month = day.day in (1, pd.Timestamp(day).days_in_month)
+    if unit == "D" and opens_or_ends_month and not (states_frequency or frequency):
+        raise ValueError(
+            f"{start!r} does not tell the frequency; write 1990, 1990Q1 or 1990M1, "
+            "or add frequency='Y', 'H', 'Q', 'M', 'W' or 'D'"
+        )
+    return pd.period_range(period_around(day, frequency or unit), periods=length)
+
+
+def pages2struct(x: Any) -> dict[str, TimeSeries]:
+    """A dict of the series in `x`, by name."""
+    if isinstance(x, Mapping):
+        return dict(x)
+    if not isinstance(x, pd.Series | pd.DataFrame):
+        raise TypeError(f"pages2struct takes a ts; got {type(x).__name__}")
+    frame = as_frame(x)
+    if frame.columns.has_duplicates or "" in frame.columns:
+        raise ValueError(f"each series needs a name of its own, but the names are {list(frame.columns)}")
+    return {name: TimeSeries(frame[name], copy=True) for name in frame.columns}
+
+
+def obs2date(start: Any, n: int) -> str:
+    """The date of observation `n` of a series that begins at `start`. As in RISE, -1 is the period before it."""
+    if n == 0:
+        raise ValueError("observations count from 1, or back from -1; there is no observation 0")
+    count = whole_number("the observation's number", abs(n))
+    return spell(read_period(start) + (count - 1 if n > 0 else -count))
+
+
+def date2obs(start: Any, date: Any) -> int:
+    """The reverse of `obs2date`."""
+    first, period = read_period(start), read_period(date)
+    if first.freq != period.freq:
+        raise ValueError(f"{start} and {date} have different frequencies; write both in one")
+    steps = (period.ordinal - first.ordinal) // first.freq.n
+    return int(steps + 1 if steps >= 0 else steps)
