@@ -228,7 +228,7 @@ def test_rise_errors(write, old, new, message):
     ("statement", "message"),
     [
         ("ramsey_model(planner_discount=0.9);", "optimal policy"),
-        ("set_param_value('a', 0.1);", "could change the model"),
+        ("my_calibration;", "could change the model"),
         ("estimation(order=2);", "order=2 is not supported"),
         ("estimation(endogenous_prior);", "'endogenous_prior' is not supported"),
         ("estimation(nobs=[10:20]);", "nobs takes one number"),
@@ -237,7 +237,7 @@ def test_rise_errors(write, old, new, message):
         ("estimated_params; a, 2, beta_pdf, 0.5, 0.1; end;", "the start 2 is outside"),
         ("estimated_params; c, beta_pdf, 0.5, 0.1; end;", "'c' is not a declared parameter"),
         ("estimated_params; a, 0.5, 0, beta_pdf, 0.5, 0.1; end;", "expected: name"),
-        ("parameters c d; c = d;", "'d' has no value yet"),
+        ("parameters d; a = d;", "'d' has no value yet"),
         ("/* open", "never closed"),
     ],
 )

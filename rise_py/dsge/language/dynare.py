@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from lark import Token
 
+from rise_py.dsge.language import dynare_steady_state
 from rise_py.dsge.language.dynare_estimated import EstimatedParameters
 from rise_py.dsge.language.dynare_matlab import Matlab, MatlabLine
 from rise_py.dsge.language.dynare_model import ModelBlock
@@ -88,8 +89,8 @@ class _DynareReader(Reader):
         self._noise = Noise(self, self._values)
         self._estimated = EstimatedParameters(self, self._noise, self._values.numbers)
         self.simulated: dict[str, float] | None = None  # the parameters at the first stoch_simul
-        self._calibrating = True
         self._done = self._loglinear = self._unchecked = self._verbatim = False
+        self._steady_state: list[Statement] = []
         self._homotopy: list[tuple[Token, Node]] = []
         self._prior_restriction: Statement | None = None
         self._commands: dict[str, Callable[[Command], None]] = {
@@ -122,6 +123,10 @@ class _DynareReader(Reader):
         if not self._done:
             self._matlab.check_closed()
         spec = self.spec
+        if self._steady_state:
+            dynare_steady_state.read_block(self, self._script, self._steady_state)
+        else:
+            dynare_steady_state.read_matlab_file(self)
         self._block.finish(self._values.levels)
         self._noise.finish()
         spec.priors = self._estimated.priors()
@@ -155,13 +160,13 @@ class _DynareReader(Reader):
             self._verbatim = False
             script.take_dynare()
         elif self._verbatim:
-            self._matlab.take()
+            self._take_matlab()
         elif kind != "definition" and script.is_next(r"\w+\s*=(?!=)"):
             self._assign(word)
         elif kind == "parameter" and script.is_next(r"\w+\.(prior|options|subsamples)"):
             raise self.source.unsupported(script.cursor, "this form of a prior", "use the estimated_params block")
         elif script.is_next(r"\w+\s*[=.]"):
-            self._matlab.take()
+            self._take_matlab()
         elif keyword in _DECLARATIONS:
             self._declare(script.take_dynare(), _DECLARATIONS[keyword])
         elif keyword in self._commands or keyword in _CALIBRATION:
@@ -174,25 +179,25 @@ class _DynareReader(Reader):
             for pattern, feature in _FEATURES.items():
                 if re.fullmatch(pattern, keyword) and not self._values.is_known(word):
                     raise self.source.unsupported(script.cursor, f"{feature} ({word!r})")
-            self._matlab.take()
+            self._take_matlab()
 
     def _assign(self, name: str) -> None:
-        if self._script.cursor < self._matlab.line_end and not math.isnan(self.spec.parameters.get(name, 0.0)):
+        if self._matlab.owns_line and not math.isnan(self.spec.parameters.get(name, 0.0)):
             if name in self.spec.parameters and self._matlab.runs:
                 self.notices.append(
                     f"{self.source.locate(self._script.cursor)}: Dynare hands this whole line to MATLAB, so it does "
                     f"not change the parameter {name}; to change it, give the assignment its own line"
                 )
-            self._matlab.take()
+            self._take_matlab()
             return
         statement = self._script.take_dynare()
-        if self._calibrating and self._matlab.runs:
+        if not self._values.locked and self._matlab.runs:
             self._matlab.check_certain(statement)
             self._values.assign(*self._script.parse(statement, "assignment").children, "parameter")
 
     def _command(self, statement: Statement, keyword: str) -> None:
         if keyword not in _STRUCTURE and keyword != "verbatim":
-            if not self._matlab.runs or (keyword in _CALIBRATION and not self._calibrating):
+            if not self._matlab.runs or (keyword in _CALIBRATION and self._values.locked):
                 for _ in self._script.block(statement) if keyword in _BLOCKS else ():
                     pass
                 return
@@ -263,8 +268,7 @@ class _DynareReader(Reader):
 
     def _steady_state_model(self, command: Command) -> None:
         command.allow()
-        self.add_steady_state(list(self._script.nodes(command.statement, "assignment")))
-        self.spec.steady_state_is_final = True
+        self._steady_state += self._script.block(command.statement)
 
     def _initval(self, command: Command) -> None:
         command.allow("all_values_required")
@@ -311,12 +315,12 @@ class _DynareReader(Reader):
         self._values.levels_are_solved = True
 
     def _check(self, command: Command) -> None:
-        if self._calibrating:
+        if not self._values.locked:
             self.spec.options |= solution_options(command)
 
     def _stoch_simul(self, command: Command) -> None:
         self._check(command)
-        if self._calibrating:
+        if not self._values.locked:
             # Dynare's options stay in force for later commands, so this one reaches a later estimation.
             self._loglinear |= "loglinear" in command.options
         if self.simulated is not None:
@@ -329,8 +333,8 @@ class _DynareReader(Reader):
             self.spec.options["irf_periods"] = int(command.number("irf"))
         self.simulated = dict(self.spec.parameters)
         self._values.levels_are_solved = True
-        self._calibrating = self._script.holds_later("estimation")
-        self._done = not (self._calibrating or self._script.holds_later(*_ESTIMATION))
+        self._values.locked = not self._script.holds_later("estimation")
+        self._done = self._values.locked and not self._script.holds_later(*_ESTIMATION)
 
     def _other_solver(self, command: Command) -> None:
         if self.simulated is None and not self._script.holds_later("stoch_simul", "estimation"):

@@ -5,11 +5,12 @@ import enum
 import re
 from dataclasses import dataclass, field
 
-from rise_py.dsge.language.dynare_script import QUOTED, Script, Statement
+from rise_py.dsge.language.dynare_script import QUOTED, MatlabLine, Script, Statement
 from rise_py.dsge.language.dynare_values import Computed, Values
-from rise_py.dsge.language.macro_values import as_list, is_true
-from rise_py.dsge.language.source import Unsupported, find_file
+from rise_py.dsge.language.macro_values import as_list, is_true, read_flags
+from rise_py.dsge.language.source import MAX_BYTES, find_file
 
+_WRITE_VALUES = "MATLAB is not run, so write the values into the file"
 _MAX_PASSES = 500  # through all loops together; later passes count as ones that we cannot follow
 
 # Called for their output or display alone.
@@ -37,15 +38,11 @@ _STRUCTURES = re.compile(
     re.VERBOSE,
 )
 _ASSIGNS = re.compile(r"(?<![=<>~!])=(?!=)")
-_GROUPS = re.compile(r"\([^()]*\)")
+_GROUPS = re.compile(r"\([^()]*\)|\{[^{}]*\}")
 _LOOPS = ("for", "parfor", "while")
-_OPENERS = (*_LOOPS, "if", "switch", "try")
+BRANCH_OPENERS = (*_LOOPS, "if", "switch", "try")
 _DIVIDERS = ("elseif", "else", "case", "otherwise", "catch")
-_ENDS = re.compile(r"end(if|for|parfor|while|switch|_try_catch)?")
-
-
-class MatlabLine(Unsupported):
-    """A MATLAB line that could change the model."""
+ENDS = re.compile(r"end(if|for|parfor|while|switch|_try_catch)?")
 
 
 class Runs(enum.IntEnum):
@@ -64,46 +61,55 @@ class _Branching:
 
 
 class Matlab:
-    def __init__(self, script: Script, values: Values) -> None:
+    def __init__(self, script: Script, values: Values, options: dict[str, Value]) -> None:
         self._script = script
         self._source = script.source
         self._values = values
+        self._options = options
         self._open: list[_Branching] = []
         self._passes_left = _MAX_PASSES
-        self.line_end = 0  # of the last line that Dynare would hand to MATLAB whole
+        self._last_end = 0
+        self._left_folder = False
 
     @property
     def runs(self) -> Runs:
         """Whether the statement at the cursor is reached."""
         return min((block.runs for block in self._open), default=Runs.YES)
 
+    @property
+    def owns_line(self) -> bool:
+        """Whether the cursor's line began with MATLAB, so that Dynare hands it all over."""
+        return self._last_end > 0 and self._source.text.find("\n", self._last_end, self._script.cursor) < 0
+
     def check_certain(self, statement: Statement) -> None:
         if self.runs == Runs.MAYBE:
             head = next(block.head for block in self._open if block.runs == Runs.MAYBE)
-            raise self._refusal(head, f"decides whether {self._source.locate(statement.start)} runs", "use @#if")
+            raise self._refusal(
+                head, f"decides whether {self._source.locate(statement.start)} runs", "MATLAB is not run, so use @#if"
+            )
 
     def check_closed(self) -> None:
         if self._open:
-            raise self._source.error(self._open[-1].head.start, f"this {self._open[-1].head.word!r} has no 'end'")
+            raise self._refusal(self._open[-1].head, "has no end", "add one")
 
     def _refusal(self, statement: Statement, problem: str, remedy: str) -> MatlabLine:
         line = " ".join(self._script.text(statement).split())
         shown = line if len(line) <= 60 else f"{line[:57]}..."
         place = self._source.locate(statement.start)
-        return MatlabLine(f"{place}: the MATLAB statement `{shown}` {problem}, and MATLAB is not run; {remedy}")
+        return MatlabLine(f"{place}: the MATLAB statement `{shown}` {problem}; {remedy}")
 
     def take(self) -> None:
         statement = self._script.take_matlab()
-        self.line_end = self._source.text.find("\n", statement.end) % (len(self._source.text) + 1)
+        self._last_end = statement.end
         word = statement.word
         text = re.sub(rf"({QUOTED})|\.\.\..*\n", lambda found: found[1] or " ", self._script.text(statement))
         if word in ("else", "otherwise", "try"):  # another statement may follow with no comma
             self._script.cursor = statement.start + len(word)
-        if word in _OPENERS:
+        if word in BRANCH_OPENERS:
             self._open.append(_Branching(statement, Runs.YES))
-        if word in _OPENERS or word in _DIVIDERS:
+        if word in BRANCH_OPENERS or word in _DIVIDERS:
             self._branch(statement, text[len(word) :].strip())
-        elif _ENDS.fullmatch(word) and text == word:
+        elif ENDS.fullmatch(word) and text == word:
             self._next_pass()
         elif self.runs == Runs.NO:
             return
@@ -123,7 +129,7 @@ class Matlab:
 
     def _branch(self, statement: Statement, rest: str) -> None:
         if not self._open:
-            raise self._source.error(statement.start, f"this {statement.word!r} is out of place")
+            raise self._refusal(statement, "is out of place", "remove it")
         block, word = self._open[-1], statement.word
         block.runs = Runs.YES
         if self.runs == Runs.NO or block.taken == Runs.YES or word in ("switch", "catch"):
@@ -171,7 +177,7 @@ class Matlab:
             entry, block.passes = None, []
         block.runs = Runs.MAYBE if entry is None else Runs.YES
         self._set(block.counter, entry, block.head)
-        self._script.cursor = block.head.end
+        self._script.cursor = self._last_end = block.head.end
 
     def _leave_loop(self) -> None:
         """After a `break` or `continue` we do not know what runs."""
@@ -191,13 +197,46 @@ class Matlab:
         if plain and not _STRUCTURES.match(word) and (found := self._value(plain[2])):
             self._set(word, found, statement)
         elif word == "load" and not plain:
-            raise self._refusal(statement, "could change the model", "write the values into the file")
-        elif _HARMLESS.fullmatch(word) and not re.match(r"\w+\s*(\(.*\)|\{.*\}|\.\w+)?\s*=(?!=)", _outline(text)):
+            self._load(statement, re.findall(r"[^\s(),'\"]+", text)[1:])
+        elif call := re.fullmatch(r"set_param_value\s*\((.*)\)", text, re.DOTALL):
+            self._set_parameter(statement, self._value(f"{{{call[1]}}}"))
+        elif (option := re.fullmatch(r"options_\.qz_criterium\s*=(.*)", text)) and (found := self._value(option[1])):
+            self.check_certain(statement)
+            if not self._values.locked:
+                self._options["stability_criterion"] = found.value
+        elif is_harmless(word) and not re.match(r"\w+\s*(\(.*\)|\{.*\}|\.\w+)?\s*=(?!=)", _outline(text)):
             self._check_calls(statement, text)
+            self._left_folder |= word == "cd"
         elif not self._pass_over(statement, text) and not self._only_shows(word):
             raise self._refusal(
-                statement, "could change the model", "remove it if it does not (or is it a misspelt command?)"
+                statement, "could change the model", "MATLAB is not run, so remove it, or check its spelling"
             )
+
+    def _set_parameter(self, statement: Statement, arguments: Computed | None) -> None:
+        self.check_certain(statement)
+        name, value = arguments.value if arguments and len(arguments.value) == 2 else (None, None)
+        if not (arguments and isinstance(value, float) and self._values.is_parameter(name)):
+            raise self._refusal(statement, "sets a parameter in a way that is not followed", "write name = value;")
+        self._values.set_parameter(name, Computed(value, arguments.origins - {name}))
+
+    def _load(self, statement: Statement, words: list[str]) -> None:
+        """`load file`, if that is a .mat file beside the model with no structure of Dynare's in it."""
+        from scipy.io import loadmat
+
+        found = find_file(self._source.folder / words[0], (".mat",)) if words and not self._left_folder else None
+        try:
+            if found is None or found.stat().st_size > MAX_BYTES or not all(word.isidentifier() for word in words[1:]):
+                raise FileNotFoundError
+            saved = loadmat(found, variable_names=words[1:] or None, simplify_cells=True)
+        except Exception:  # scipy has many ways to say that it cannot read a file
+            raise self._refusal(statement, "loads a file that cannot be read", _WRITE_VALUES) from None
+        for name, value in saved.items():
+            if _STRUCTURES.match(name):
+                raise self._refusal(statement, f"replaces Dynare's {name}", _WRITE_VALUES)
+            try:
+                self._set(name, Computed(read_flags({name: value})[name], set()), statement)
+            except ValueError:
+                self._set(name, None, statement)
 
     def _only_shows(self, word: str) -> bool:
         """Whether a statement that starts with `word` and assigns nothing just prints a value."""
@@ -206,28 +245,35 @@ class Matlab:
     def _pass_over(self, statement: Statement, text: str) -> bool:
         """Forget whatever `text` assigns, and tell whether it does."""
         self._check_calls(statement, text)
-        *sides, _ = _ASSIGNS.split(_outline(text))
-        for target in (target for side in sides for target in re.findall(r"(?<![\w.])[A-Za-z][\w.]*", side)):
+        targets = assigned_names(text)
+        for target in targets:
             if _STRUCTURES.match(target):
                 raise self._refusal(statement, "changes the model", "use Dynare's own statement or option")
             self._values.lose(target.partition(".")[0], statement.start)
-        return bool(sides)
+        return bool(targets)
 
     def _check_calls(self, statement: Statement, text: str) -> None:
         code = re.sub(QUOTED, "''", text)
-        if changer := _CHANGERS.search(code):
-            remedy = (
-                "write it as name = value;" if changer[1] == "set_param_value" else "write the values into the file"
-            )
-            raise self._refusal(statement, "could change the model", remedy)
+        if _CHANGERS.search(code):
+            raise self._refusal(statement, "could change the model", _WRITE_VALUES)
         for name in set(re.findall(r"(?<![\w.])[A-Za-z]\w*", code)):
             own = find_file(self._source.folder / f"{name}.m", ())
             if own and re.search(rb"\b(global|evalin|assignin|set_param_value)\b", own.read_bytes()):
-                raise self._refusal(statement, f"could change the model through {own.name}", "write the values in")
+                raise self._refusal(statement, f"could change the model through {own.name}", _WRITE_VALUES)
+
+
+def is_harmless(function: str) -> bool:
+    return bool(_HARMLESS.fullmatch(function))
+
+
+def assigned_names(text: str) -> list[str]:
+    """The names, with their fields, to the left of an = in a MATLAB statement."""
+    *sides, _ = _ASSIGNS.split(_outline(text))
+    return [name for side in sides for name in re.findall(r"(?<![\w.])[A-Za-z][\w.]*", side)]
 
 
 def _outline(text: str) -> str:
-    """`text` without its quotes and whatever it has in parentheses."""
+    """`text` without its quotes and whatever it has in parentheses and braces."""
     text, count = re.sub(QUOTED, " ", text), 1
     while count:
         text, count = _GROUPS.subn(" ", text)

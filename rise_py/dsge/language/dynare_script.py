@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rise_py.dsge.language.source import Source
+from rise_py.dsge.language.source import Source, Unsupported
 from rise_py.dsge.language.syntax import Node, parse
 
 # A quote right after a value is MATLAB's transpose.
@@ -13,6 +13,10 @@ COMMENTS = re.compile(rf"(?P<keep>{QUOTED})|/\*(?s:.*?)\*/|(?P<unclosed>/\*)|(?:
 _DYNARE_STATEMENT = re.compile(rf"""(?:[^;'"$]++|{QUOTED}|['"$])*+""")
 _MATLAB_MARK = re.compile(rf"{QUOTED}|\.\.\..*\n|[(\[{{}}\]);,\n]")
 _FIRST_WORD = re.compile(r"[\s;,]*(\w+|\S)?")
+
+
+class MatlabLine(Unsupported):
+    """A MATLAB line that could change the model, or that we cannot make out."""
 
 
 class Statement(NamedTuple):
@@ -60,7 +64,7 @@ class Script:
                 self.cursor = mark.start()
                 break
         if opened:
-            raise self.source.error(opened[-1], f"this {self.source.text[opened[-1]]!r} is never closed")
+            raise MatlabLine(f"{self.source.locate(opened[-1])}: this {self.source.text[opened[-1]]!r} is never closed")
         return Statement(word, start, self.cursor)
 
     def text(self, statement: Statement) -> str:

@@ -12,7 +12,7 @@ from rise_py.dsge.language.macro_values import Value, as_number
 from rise_py.dsge.language.reader import Kind, Reader
 from rise_py.dsge.language.source import read_source
 from rise_py.dsge.language.syntax import Node, position
-from rise_py.dsge.specification import Date
+from rise_py.dsge.specification import Date, ModelFileError, parameter
 
 
 class Computed(NamedTuple):
@@ -26,6 +26,8 @@ class Values:
         self._parameters = reader.spec.parameters
         self.levels: dict[str, float] = {}  # of variables and shocks, from initval
         self.levels_are_solved = False  # after `steady`, a variable's name means a steady state that we do not have
+        self.locked = False  # the calibration is final
+        self._faults: dict[str, ModelFileError] = {}  # why a parameter has no value
         self._matlab = Evaluator({"eps": math.ulp(1.0)}, matlab=True)
         self._origins: dict[str, set[str]] = {}
         self._used: set[str] = set()
@@ -38,6 +40,8 @@ class Values:
         if kind == "variable" and self.levels_are_solved:
             raise ValueError(f"here {name!r} means its steady state; compute this in the steady_state_model block")
         value = self._parameters.get(name, self.levels.get(name, 0.0))
+        if math.isnan(value) and name in self._faults:
+            raise self._faults[name]
         if math.isnan(value):
             raise ValueError(f"{name!r} has no value yet; assign it above this line")
         self._used |= self._origins_of(name)
@@ -74,16 +78,51 @@ class Values:
         self._origins[target] = self._used
         return value
 
+    def is_parameter(self, name: object) -> bool:
+        return isinstance(name, str) and self._reader.kinds.get(name) == "parameter"
+
+    def set_parameter(self, name: str, computed: Computed) -> None:
+        if not self.locked:
+            self._parameters[name], self._origins[name] = computed
+            self._faults.pop(name, None)
+
     def assign(self, target: Token, formula: Node, *kinds: Kind) -> None:
         name = self._reader.require(target, *kinds)
-        if "parameter" in kinds and name in self._parameters:
-            self._matlab.variables[name] = self._parameters[name] = self.evaluate(formula, name)
+        kind, solved = self._reader.kinds[name], self.levels_are_solved
+        if kind == "shock":
+            self.levels[name] = self.evaluate(formula, name)
+        elif kind == "parameter":
+            # Files often hold values that they never use, so a fault counts only if the model needs this one.
+            try:
+                self._matlab.variables[name] = self._parameters[name] = self.evaluate(formula, name)
+                self._faults.pop(name, None)
+            except ModelFileError as fault:
+                self._parameters[name], self._faults[name] = math.nan, fault
+                self.lose(name, position(target))
+        else:
+            self.levels_are_solved = False  # this is only a guess, so other guesses may stand in for steady states
+            try:
+                self.levels[name] = self.evaluate(formula, name)
+            except ModelFileError as fault:
+                self._reader.notices.append(f"{fault}. {name} is left without a guess at its steady state")
+            self.levels_are_solved = solved
+
+    def check_needed(self) -> None:
+        """Raise the fault of a parameter that the model needs and that nothing else gives a value."""
+        if not self._faults:
             return
-        # A variable's level is only a guess, so its own guess may stand in for a steady state.
-        solved = self.levels_are_solved
-        self.levels_are_solved &= self._reader.kinds[name] != "variable"
-        self.levels[name] = self.evaluate(formula, name)
-        self.levels_are_solved = solved
+        spec = self._reader.spec
+        needed, assigned = set(), set()
+        for target, formula in spec.steady_state_steps:
+            needed |= formula.free_symbols - assigned
+            assigned.add(target)
+        formulas = [*(part for eq in spec.equations for part in (eq.residual, eq.static)), *spec.trends.values()]
+        needed |= {symbol for formula in formulas if formula is not None for symbol in formula.free_symbols} - assigned
+        for name, fault in self._faults.items():
+            if parameter(name) in needed and math.isnan(self._parameters[name]):
+                if name not in spec.priors:
+                    raise fault
+                self._reader.notices.append(f"{fault}. {name} takes its prior's start")
 
     def load(self, file: Token) -> None:
         """The lines of `name value` that Dynare's save_params_and_steady_state writes."""

@@ -12,7 +12,7 @@ from rise_py.common.options import suggest
 from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import Node, position
-from rise_py.dsge.specification import STEADY, Date, in_state, redate
+from rise_py.dsge.specification import STEADY, Date, ModelFileError, in_state, redate
 
 MAX_SHIFT = 1000
 
@@ -60,17 +60,20 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], tuple[int, ...]]] = {
     "normcdf": (_normcdf, (1, 3)),
     "normpdf": (_normpdf, (1, 3)),
     "norminv": (_norminv, (1, 3)),
+    "log1p": (lambda x: se.log(1 + x), (1,)),
+    "power": (lambda x, y: x**y, (2,)),
     "if_then_else": (lambda condition, x, y: _choose(se.Ne(condition, 0), x, y), (3,)),
 }
-# Functions of an expression's past: name -> (function of the latest values, how many beyond its order it takes)
+# Functions of a window of periods: name -> (function of the values from today's on, the default window).
+# A negative window reaches back. Those with a default of -1 span one period more than their window.
 _WINDOWS: dict[str, tuple[Callable[[list[Expr]], Expr], int]] = {
-    "diff": (lambda past: past[0] - past[-1], 1),
-    "difflog": (lambda past: se.log(past[0]) - se.log(past[-1]), 1),
-    "movsum": (sum, 0),
-    "movavg": (lambda past: sum(past) / len(past), 0),
-    "movave": (lambda past: sum(past) / len(past), 0),
-    "movprod": (math.prod, 0),
-    "movgeom": (lambda past: math.prod(past) ** (1 / len(past)), 0),
+    "diff": (lambda values: values[0] - values[-1], -1),
+    "difflog": (lambda values: se.log(values[0]) - se.log(values[-1]), -1),
+    "dot": (lambda values: values[0] / values[-1], -1),
+    "movsum": (sum, -4),
+    **dict.fromkeys(("movavg", "movave"), (lambda values: sum(values) / len(values), -4)),
+    "movprod": (math.prod, -4),
+    "movgeom": (lambda values: math.prod(values) ** (1 / len(values)), -4),
 }
 CONSTANTS = {"inf": math.inf, "Inf": math.inf, "INF": math.inf, "nan": math.nan, "NaN": math.nan, "pi": math.pi}
 _COMPARISONS = {"<": se.Lt, "<=": se.Le, ">": se.Gt, ">=": se.Ge, "==": se.Eq, "!=": se.Ne, "~=": se.Ne}
@@ -120,6 +123,8 @@ class Scope:
     def _ask(self, name: Token, question: Callable[..., Expr], *arguments: Any) -> Expr:
         try:
             return question(*arguments)
+        except ModelFileError:
+            raise
         except ValueError as error:
             raise self.source.error(position(name), str(error)) from None
 
@@ -146,18 +151,18 @@ class Scope:
         return meaning
 
     def _call(self, name: Token, *arguments: Node) -> Expr:
-        function = name.lower() if name.lower() in (*FUNCTIONS, "steady_state", "diff") else str(name)
+        function = name.lower() if is_function(name) else str(name)
         if name in self.known():
             if len(arguments) == 2:
                 return self._name(name.update(value=self.state_name(name, *arguments)))
             return self._name(name, self._date(name, arguments))
         if function in _WINDOWS and not self.foreign and len(arguments) <= 2:
-            combine, extra = _WINDOWS[function]
-            order = self._date(name, arguments[1:]) if arguments[1:] else 1
-            if not (isinstance(order, int) and order > 0):
-                raise self.source.error(position(name), f"{name} takes a positive number of periods")
-            now = self._build(arguments[0])
-            return combine([shifted(now, -lag) for lag in range(order + extra)])
+            combine, default = _WINDOWS[function]
+            window = self._date(name, arguments[1:]) if arguments[1:] else default
+            if not (isinstance(window, int) and window):
+                raise self.source.error(position(name), f"{name} takes a number of periods, such as {default}")
+            now, step = self._build(arguments[0]), 1 if window > 0 else -1
+            return combine([shifted(now, step * k) for k in range(abs(window) + (default == -1))])
         if function in ("steady_state", "$") and len(arguments) == 1:
             return redate(self._build(arguments[0]), lambda name, date: STEADY)
         if function not in FUNCTIONS and self.foreign:
@@ -233,6 +238,10 @@ class Scope:
             for part in (chain[:split], chain[split + 1 :])
         )
         return _choose(_COMPARISONS[chain[split]](left, right), 1.0, 0.0)
+
+
+def is_function(name: str) -> bool:
+    return name.lower() in (*FUNCTIONS, "steady_state", "diff")
 
 
 def shifted(expression: Expr, periods: int) -> Expr:

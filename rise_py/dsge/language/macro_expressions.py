@@ -171,9 +171,10 @@ class Evaluator:
             self.variables = self.variables.parents
             return result
         if self._matlab and name in self.variables:
-            if len(given) != 1:
-                raise ValueError(f"{name} takes one index, as matrices are not read")
-            return values.pick(self._name(name), given[0])
+            whole = self._name(name)
+            if len(given) != 1 or any(isinstance(row, list) for row in as_list(whole)):
+                raise ValueError(f"{name} is used as a matrix, and only vectors are read")
+            return values.pick(whole, given[0])
         if self._matlab and name == "exist" and given[1:] in ([], ["var"]) and str(given[:1])[2:-2].isidentifier():
             return self.is_defined(given[0])
         if name not in self._built_in:

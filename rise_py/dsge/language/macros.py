@@ -219,7 +219,7 @@ class DynareMacros(_Macros):
         return code[0].strip()
 
 
-RISE_COMMENTS = re.compile(
+_RISE_COMMENTS = re.compile(
     r'(?P<keep>"[^"\n]*")|^[ \t]*%\{[ \t]*$(?s:.*?)^[ \t]*%\}|(?P<unclosed>^[ \t]*%\{[ \t]*$)|(?:%|//|\.\.\.).*'
     r"|/\*(?s:.*?)(?:\*/|\Z)",
     re.MULTILINE,
@@ -235,7 +235,7 @@ class RiseMacros(_Macros):
     )
 
     def _split(self, source: Source) -> Iterator[_Line]:
-        return super()._split(source.blanked(RISE_COMMENTS))
+        return super()._split(source.blanked(_RISE_COMMENTS))
 
     def _value(self, text: str) -> Value:
         return self._evaluate(self._substitute(text).rstrip(";"))

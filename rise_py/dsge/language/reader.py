@@ -2,11 +2,11 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import symengine as se
-from lark import Token
+from lark import Token, Tree
 
 from rise_py.common.options import suggest
 from rise_py.common.reports import warn
@@ -101,7 +101,7 @@ class Reader:
             raise where.error("this equation has no variable in it")
         return Equation(left - right, f"{label} ({where})")
 
-    def add_steady_state(self, assignments: list[Node]) -> None:
+    def add_steady_state(self, assignments: Iterable[tuple[Token, Node | Expr]]) -> None:
         temporaries: dict[str, Kind] = {}
 
         def lookup(name: str, date: Date | None) -> Expr | None:
@@ -111,8 +111,9 @@ class Reader:
             return None if meaning is None else redate(meaning, lambda *_: STEADY)
 
         scope = Scope(self.source, lookup, lambda: ChainMap(self.kinds, temporaries), self.matlab_rules)
-        for target, formula in (assignment.children for assignment in assignments):
-            value, kind = scope.expression(formula), self.kinds.get(target)
+        for target, formula in assignments:
+            value = scope.expression(formula) if isinstance(formula, Tree) else formula
+            kind = self.kinds.get(target)
             if kind == "shock":
                 if not value.is_zero:
                     feature = f"a shock that the steady-state block moves from 0 ({target})"

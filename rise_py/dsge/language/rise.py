@@ -14,7 +14,8 @@ from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import parse
 from rise_py.dsge.specification import Specification, parameter
 
-_STRINGS = re.compile(r'"[^"\n]*"')
+_STRINGS = re.compile(r'"[^"]*"')
+_OLD_ENDS = re.compile(r"^[ \t]*end[ \t]*;?[ \t]*$", re.MULTILINE)  # blocks once closed as Dynare's do
 
 _DECLARATIONS: dict[str, Kind] = {"endogenous": "variable", "exogenous": "shock", "parameters": "parameter"}
 _SYNONYMS = {"var": "endogenous", "varexo": "exogenous", "varobs": "observables", "log_variables": "log_vars"}
@@ -22,7 +23,7 @@ _KEYWORDS = [
     *_DECLARATIONS,
     *_SYNONYMS,
     *("observables", "log_vars", "level_variables", "model", "steady_state_model", "transition_functions"),
-    *("parameterization", "parameter_restrictions"),
+    *("parameterization", "parameter_restrictions", "Legend"),
 ]
 # Files from 2019 have no @ before a keyword.
 _BLOCK_START = re.compile(
@@ -33,6 +34,9 @@ _BLOCK_START = re.compile(
 _UNSUPPORTED = {
     r"\b(planner_objective|optimization_problem)\b": "optimal policy",
     r"\?": "an occasionally binding constraint",
+    r"\bhbe_(w|lambda)\b": "a model with hybrid expectations",
+    r"\bsticky_information_lambda\b": "a model with sticky information",
+    r"\bdsge_prior_weight\b": "a DSGE-VAR",
     r"\bexogenous_definition\b": "a block of MATLAB code that makes data",
 }
 # Attributes of blocks in old files, with the options that they are now.
@@ -48,7 +52,7 @@ class _Block(NamedTuple):
 
 
 def read_rise(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
-    return _RiseReader(RiseMacros(flags).expand(sources)).read()
+    return _RiseReader(RiseMacros(flags).expand(sources).blanked(_OLD_ENDS)).read()
 
 
 class _RiseReader(Reader):
@@ -60,7 +64,6 @@ class _RiseReader(Reader):
         steps = [
             (tuple(_DECLARATIONS), self._declarations),
             (("observables",), self._observables),
-            (("log_vars", "level_variables"), self._log_variables),
             (("model",), self._model),
             (("transition_functions",), self._transition_functions),
             (("parameterization",), self._parameterization),
@@ -70,6 +73,7 @@ class _RiseReader(Reader):
             for block in blocks:
                 if block.keyword in keywords:
                     read_block(block)
+        self._log_variables([block for block in blocks if block.keyword in ("log_vars", "level_variables")])
         self._steady_state([block for block in blocks if block.keyword == "steady_state_model"])
         self.spec.shock_covariances = {(e, e): 1.0 for e in self.spec.shocks if e not in self.spec.forcing}
         self._chains.finish()
@@ -106,7 +110,7 @@ class _RiseReader(Reader):
             if token.type == "NAME":
                 names.append(token)
             elif names:
-                words, _, tex = token[1:-1].partition("#")
+                words, _, tex = re.sub(r"\s*\n\s*", " ", token[1:-1]).partition("#")
                 self.spec.descriptions[str(names[-1])] = words.strip() or tex.strip()
         return names
 
@@ -126,12 +130,17 @@ class _RiseReader(Reader):
             elif name not in self.spec.forcing:
                 self.spec.forcing.append(str(name))
 
-    def _log_variables(self, block: _Block) -> None:
-        all_but = re.compile(r"\s*@all_but\b").match(self.source.text, block.start)
-        names = self._names(block._replace(start=all_but.end()) if all_but else block)
-        listed = {self.require(name, "variable") for name in names}
-        inverted = bool(all_but) != (block.keyword == "level_variables")
-        self.spec.log_variables |= set(self.spec.variables) - listed if inverted else listed
+    def _log_variables(self, blocks: list[_Block]) -> None:
+        listed: dict[bool, set[str]] = {}  # by whether the list is of those in logs
+        for block in blocks:
+            all_but = re.compile(r"\s*@all_but\b").match(self.source.text, block.start)
+            names = self._names(block._replace(start=all_but.end()) if all_but else block)
+            in_logs = bool(all_but) == (block.keyword == "level_variables")
+            listed.setdefault(in_logs, set()).update(self.require(name, "variable") for name in names)
+            if len(listed) > 1:
+                raise self.source.error(block.head, "list either the variables in logs or those in levels, not both")
+        for in_logs, chosen in listed.items():
+            self.spec.log_variables |= chosen if in_logs else set(self.spec.variables) - chosen
 
     def _model(self, block: _Block) -> None:
         for statement in self._parse(block, "rise_model", ("linear",)):
@@ -153,7 +162,7 @@ class _RiseReader(Reader):
 
     def _steady_state(self, blocks: list[_Block]) -> None:
         parsed = [self._parse(block, "rise_assignments", (*_STEADY_STATE_OPTIONS, "initial_guess")) for block in blocks]
-        self.add_steady_state([assignment for assignments in parsed for assignment in assignments])
+        self.add_steady_state(assignment.children for assignments in parsed for assignment in assignments)
         given = {attribute for block in blocks for attribute in block.attributes}
         self.spec.options |= {option: True for name, option in _STEADY_STATE_OPTIONS.items() if name in given}
 
@@ -161,6 +170,11 @@ class _RiseReader(Reader):
         """Parameters named stderr_<observable> and corr_<observable>_<observable> describe them."""
         spec = self.spec
         with_error = [name for name in spec.observables if f"stderr_{name}" in self.kinds]
+        used = {symbol for equation in spec.equations for symbol in equation.residual.free_symbols}
+        for name in self.kinds:
+            of = name.removeprefix("stderr_")
+            if of != name and of not in with_error and of in self.kinds and parameter(name) not in used:
+                self.notice(self.declared_at[name], f"{name} has no effect, as {of} is no observed variable")
         for name in with_error:
             spec.error_covariances[name, name] = parameter(f"stderr_{name}") ** 2
         for first in spec.observables:

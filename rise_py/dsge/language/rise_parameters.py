@@ -81,7 +81,7 @@ def _move_old_probability(cell: list[Any]) -> list[Any]:
     """Old files write `gamma_pdf, .90` for `gamma_pdf(.90)`."""
     label, after = cell[3] if len(cell) > 4 else math.nan, cell[4:]
     bare = isinstance(label, str) and "(" not in label and label.isidentifier()
-    if bare and len(after) in (1, 3) and isinstance(after[0], float) and 0.5 <= after[0] < 1:
+    if bare and len(after) in (1, 3) and isinstance(after[0], float) and 0.5 <= after[0] < 1 and cell[1] < cell[2]:
         return [*cell[:3], f"{label}({after[0]})", *after[1:]]
     return cell
 
