@@ -38,6 +38,8 @@ def with_dates(*dates):
         with_dates("32874", "32964", "33055", "33147"),
         with_dates("1990", "1990.25", "1990.5", "1990.75"),
         with_dates("Jan 1990", "Apr 1990", "Jul 1990", "Oct 1990").replace("date", ""),
+        "y,i,obs\n4,0.5,1990Q4\n0.125,3,1990Q3\n,1200,1990Q2\n1.5,-2.25,1990Q1\n",
+        "date,y,date,i\n" + "".join(f"{date},{y},{date},{i}\n" for date, (y, i) in zip(QUARTERS, VALUES)),
         with_dates("Jan-90", "Apr-90", "Jul-90", "Oct-90"),
         with_dates("3/31/90", "6/30/90", "9/30/90", "12/31/90"),
         with_dates("1990:1", "1990:2", "1990:3", "1990:4"),
@@ -97,6 +99,7 @@ def test_python_objects():
         {"i": ts("1990q1", i), "y": ts("1990Q1", y, "y")},
         {"y": list(y), "i": i[:, None], "date": QUARTERS},
         pd.DataFrame({"i": i, "y": y}, index=days),
+        pd.DataFrame({"Unnamed: 0": QUARTERS, "i": i, "y": y})[::-1],
         pd.DataFrame({"i": i, "y": pd.array(y, dtype="Float64"), "Date": days}),
     ]:
         frame = read_data(data, ["y", "i"])
@@ -134,6 +137,8 @@ def test_a_period_without_data_stays_a_period(write, text):
         (with_dates("Winter 90", "Spring 90", "Summer 90", "Fall 90"), "line 2: cannot read 'Winter 90' as a date"),
         (with_dates("05/01/01", "05/04/01", "06/01/01", "06/04/01"), "write them with four digits"),
         (CLEAN + "date,i,y\n1991Q1,1,2\n", "line 6: a second table"),
+        ("date,y,date,i\n1990Q1,1,1991Q1,5\n1990Q2,2,1991Q2,6\n", "line 2: this row has two dates"),
+        ("y,i\n-,-\n1,2\n", "line 2, column 'y'"),
         (CLEAN + "mean,1,2\n", "line 6: cannot read 'mean' as a date"),
         ('y,i,note\n1,2,"a\n3,4,b\n', "line 2: a quotation mark is left open"),
         ("y,i\n1,2\n3,4.5 p\n", "remove the flag"),

@@ -162,7 +162,10 @@ def test_other_formats_under_these_names(write, name, content, message):
         read_data(write(name, content), NAMES)
 
 
-def test_size_limits(tmp_path):
+def test_size_limits(tmp_path, workbook, monkeypatch):
+    monkeypatch.setattr("rise_py.dsge.data.excel_file.MAX_CELLS", 1000)
+    with pytest.raises(ValueError, match="limited to 1,000 cells"):
+        read_data(workbook(a=[*ROWS, {"XFD": 1}]), NAMES)
     for name, limit in [("d.csv", limits.MAX_BYTES), ("d.mat", limits.MAX_BYTES), ("d.m", limits.MAX_SCRIPT_BYTES)]:
         with (tmp_path / name).open("wb") as file:
             file.truncate(limit + 1)
@@ -187,6 +190,7 @@ def test_size_limits(tmp_path):
         ("x = zeros(2, 1); x(:, 3) = [1 2]; x(1, :) = []; x(end + 1) = 7;", [[0, 0, 2, 7]]),
         ("x(:, 2) = [1; -99]; x(x == -99) = NaN;", [[0, 1], [0, np.nan]]),
         ("x = detrend([1; 2; 6]) + ones(3, 1)*[0];", [[0.5], [-1], [0.5]]),
+        ("close = [1 2 3]; close(1) = []; x = close;", [[2, 3]]),
         ("load us.dat\nx = us(:, 2);", [[2], [4]]),
         ("s = load('us.mat'); load us a; x = s.a(2) + a;", [[11, 12]]),
     ],

@@ -12,7 +12,9 @@ _MISSING = {"", "nan", "na", "n/a", "n.a.", "#n/a", "#na", "#nv", "<na>", "nd", 
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 # A number with this decimal mark, and perhaps the other one between thousands.
 _NUMBERS = {
-    mark: re.compile(rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}")
+    mark: re.compile(
+        rf"[+-]?+(?:(?:\d++|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+)(?:[{mark}]\d*+)?+|[{mark}]\d++){_EXPONENT}", re.ASCII
+    )
     for mark, other in ((".", ","), (",", "."))
 }
 _TYPOGRAPHY = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "\u2019": "'"}
@@ -37,8 +39,8 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    text = _replaced([cell], _TYPOGRAPHY)[0]
-    return any(form.fullmatch(text) for form in _NUMBERS.values())
+    text = cell if cell.isascii() else _replaced([cell], _TYPOGRAPHY)[0]
+    return bool(_NUMBERS["."].fullmatch(text) or _NUMBERS[","].fullmatch(text))
 
 
 def _replaced(cells: Sequence[str], replacements: dict[str, str]) -> list[str]:

@@ -35,11 +35,11 @@ def _find_separator(top: str, names: Sequence[str]) -> str:
     """The one that shows the most names in a row."""
     lines = [line for line in top.split("\n") if any(name.lower() in line.lower() for name in names)]
 
-    def merit(separator: str) -> tuple[int, bool, int]:
-        merits = (header_merit(row, names) for line in lines or top.split("\n") for row in _split(line, separator))
-        found, width = max(merits, default=(0, 0))
-        # A title may mention the names too, between spaces. A lone column has no separator, so its commas are decimal.
-        return found, separator != " ", 2 * width + (width == 1 and separator == "\t")
+    def merit(separator: str) -> tuple[int, bool, int, int, bool]:
+        merits = [header_merit(next(_split(line, separator), Row(0, [])), names) for line in lines]
+        found, line, width = max(((found, i, width) for i, (found, width) in enumerate(merits)), default=(0, 0, 0))
+        # A title above may mention the names too. A lone column has no separator, so its commas are decimal.
+        return found, separator != " ", line, width, separator == "\t"
 
     best = max(_SEPARATORS, key=merit)
     return best if merit(best)[0] else max(_SEPARATORS[:-1], key=top.count)

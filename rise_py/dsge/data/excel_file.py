@@ -16,10 +16,14 @@ import pandas as pd
 from rise_py.common.options import suggest
 from rise_py.common.reports import warn
 from rise_py.dsge.data.cells import Stored
-from rise_py.dsge.data.limits import check_size
+from rise_py.dsge.data.limits import MAX_CELLS, check_size
 from rise_py.dsge.data.table import Row, Table, find_series, header_merit, likeliest_header, read_table
 
 _RANGE = re.compile(r"([A-Z]{1,3})([1-9]\d*)?:([A-Z]{1,3})([1-9]\d*)?")
+
+
+class _TooManyCells(Exception):
+    pass
 
 
 class _Sheet(NamedTuple):
@@ -31,6 +35,8 @@ class _Sheet(NamedTuple):
 def read_excel(path: Path, names: Sequence[str], sheet: str | int | None, area: str | None) -> pd.DataFrame:
     rows, columns = _read_range(area)
     sheets = _open(path)
+    if not sheets:
+        raise ValueError(f"{path}: the workbook has no sheet of cells")
     chosen = sorted(sheets, key=lambda s: s.hidden) if sheet is None else [_named_sheet(path, sheets, sheet)]
     tables = []
     for one in chosen:
@@ -80,6 +86,11 @@ def _library_errors(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
+    except _TooManyCells:
+        raise ValueError(
+            f"{path}: sheets are limited to {MAX_CELLS:,} cells, counting formatted ones and the gaps before them; "
+            "copy the series to a new workbook"
+        ) from None
     except Exception as error:
         raise ValueError(
             f"{path}: this is not an Excel workbook, or it is damaged or has a password ({error}); "
@@ -117,8 +128,10 @@ def _open(path: Path) -> list[_Sheet]:
 
 def _xlsx_values(sheet: Any, with_formulas: Callable[[], Any]) -> list[list[Any]]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut rows off
-    rows, blanks = [], []
+    rows, blanks, count = [], [], 0
     for i, cells in enumerate(sheet.iter_rows()):
+        if (count := count + max(len(cells), 1)) > MAX_CELLS:
+            raise _TooManyCells
         rows.append([cell.value for cell in cells])
         blanks += [(i, j) for j, c in enumerate(cells) if c.value is None and c.data_type == "n" and hasattr(c, "row")]
     if blanks:  # a formula that no spreadsheet program has computed yet must not pass for a missing value

@@ -4,6 +4,7 @@ from pathlib import Path
 
 MAX_BYTES = 100_000_000  # on disk, and again once unpacked
 MAX_SCRIPT_BYTES = 5_000_000
+MAX_CELLS = 10_000_000  # in a sheet, where one far-off cell stands for all before it
 MAX_NUMBERS = 50_000_000  # that a .mat file holds or a script computes
 
 

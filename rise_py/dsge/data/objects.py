@@ -8,7 +8,7 @@ import pandas as pd
 
 from rise_py.dsge.data.cells import check_header
 from rise_py.dsge.data.spellings import spell
-from rise_py.dsge.data.timeline import DATE_HEADINGS, find_dates, line_up, mostly_dates, on_calendar
+from rise_py.dsge.data.timeline import DATE_HEADINGS, are_dates, find_dates, line_up, mostly_dates, on_calendar
 
 
 def read_object(data: Any, names: Sequence[str], where: str = "the data") -> pd.DataFrame:
@@ -38,9 +38,12 @@ def _dates(data: pd.DataFrame, names: Sequence[str]) -> Any:
     if isinstance(index, pd.MultiIndex):
         return find_dates([str(name) for name in index.names], lambda j: _texts(index.get_level_values(j)))
     if pd.api.types.is_numeric_dtype(index):
-        are_years = not isinstance(index, pd.RangeIndex) and 1500 < index.min() <= index.max() < 2200
-        return index if are_years else None
-    return index if isinstance(index[0], pd.Period) or mostly_dates(_texts(index)) else None
+        if not isinstance(index, pd.RangeIndex) and 1500 < index.min() <= index.max() < 2200:
+            return index
+    elif mostly_dates(_texts(index)):
+        return index
+    others = (data.iloc[:, j] for j, kind in enumerate(data.dtypes) if headings[j] and kind.kind in "OM")
+    return next((cells for column in others if are_dates(str(column.name), cells := _texts(column))), None)
 
 
 def _texts(labels: Any) -> list[str]:
@@ -76,13 +79,18 @@ def _from_dict(data: Mapping[Any, Any], names: Sequence[str], where: str) -> pd.
 
 
 def _numbers(column: pd.Series, where: str) -> np.ndarray:
-    values = pd.to_numeric(column, errors="coerce")
-    blank = column.isna() | column.isin([""])
-    bad = (values.isna() & ~blank) | values.isin([np.inf, -np.inf]) | (column.dtype.kind in "cmM")
+    kind = column.dtype.kind
+    if kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        bad = np.isinf(values)
+    else:
+        numbers = pd.to_numeric(column, errors="coerce")
+        values = np.real(numbers.to_numpy(dtype=complex, na_value=np.nan))
+        bad = ~np.isfinite(values) & ~(column.isna() | column.isin([""])) | (kind in "mM" or numbers.dtype.kind == "c")
     if bad.any():
         row = int(np.argmax(bad))
         raise ValueError(
             f"{where}: {column.name} holds {str(column.iloc[row])!r} in row {row + 1}, "
             "which is not a finite number; use NaN for a missing value"
         )
-    return values.to_numpy(dtype=float, na_value=np.nan)
+    return values

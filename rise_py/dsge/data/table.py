@@ -9,11 +9,20 @@ import pandas as pd
 
 from rise_py.common.reports import warn
 from rise_py.dsge.data.cells import check_header, is_missing, is_number, read_numbers
-from rise_py.dsge.data.timeline import DATE_HEADINGS, find_dates, line_up, looks_like_date, mostly_dates, on_calendar
+from rise_py.dsge.data.timeline import (
+    DATE_HEADINGS,
+    are_dates,
+    find_dates,
+    line_up,
+    looks_like_date,
+    mostly_dates,
+    on_calendar,
+)
 
 HEADER_SEARCH_ROWS = 100
 _VALUE_HEADINGS = ("obs_value", "value")
 _CODE_ROWS = ("factors", "transform", "transform:")  # FRED-MD and FRED-QD put these below the header
+_WORDS = re.compile(r"[(\[]?(?!inf)(?:[^\W\d]|%)", re.IGNORECASE)
 _NOTE = re.compile(r"(sources?|notes?)\b", re.IGNORECASE)
 
 
@@ -81,14 +90,17 @@ def _read_columns(table: Table, header: Row, names: Sequence[str]) -> pd.DataFra
     columns = [header.cells.index(name) for name in names]
     rows = _body(table, header, names)
     headings = ["" if cell in names else cell for cell in header.cells]
-    dates = find_dates(headings, lambda j: [row[j] for row in rows], unheaded=min(columns))
+    samples = rows[:: max(1, len(rows) // 3)]
+    likely = [j for j in range(len(headings)) if j not in columns and any(looks_like_date(row[j]) for row in samples)]
+    dates = find_dates(headings, lambda j: [row[j] for row in rows], likely)
+    _check_one_calendar(table, header, rows, [j for j in likely if j < max(columns)])
     if dates is None:
         rows = _undated_periods(table, rows, columns)
     else:  # a row with neither a date nor a number holds units or a note
         kept = [
             i
             for i, (row, date) in enumerate(zip(rows, dates))
-            if date.lower() not in _CODE_ROWS and (any(is_number(row[j]) for j in columns) or looks_like_date(date))
+            if date.lower() not in _CODE_ROWS and (looks_like_date(date) or any(is_number(row[j]) for j in columns))
         ]
         rows, dates = [rows[i] for i in kept], [dates[i] for i in kept]
     if not rows:
@@ -101,6 +113,24 @@ def _read_columns(table: Table, header: Row, names: Sequence[str]) -> pd.DataFra
     cells = [row.cells[j] if j < len(row.cells) else "" for j in columns for row in rows]
     frame = _frame(cells, names, table, locate)
     return frame if dates is None else on_calendar(frame, dates, lambda i: table.at(rows[i]))
+
+
+def _check_one_calendar(table: Table, header: Row, rows: Sequence[Row], likely: Sequence[int]) -> None:
+    """Downloads pasted side by side each bring their own dates, so their rows need not be the same periods."""
+    if len(likely) < 2:
+        return
+    cells = {j: [row[j] for row in rows] for j in likely}
+    dated = [j for j in likely if are_dates("" if header[j].lower() in DATE_HEADINGS else header[j], cells[j])]
+    for left, right in pairwise(dated):
+        between = [j for j in range(left + 1, right) if header[j].lower() not in DATE_HEADINGS]
+        differing = [row for row in rows if row[right] and row[left] != row[right]]
+        alike = header[left] == header[right] or not is_number(next(filter(None, cells[right])))
+        if differing and alike and any(is_number(row[j]) for row in rows for j in between):
+            row = differing[0]
+            raise ValueError(
+                f"{table.at(row)}: this row has two dates, {row[left]!r} and {row[right]!r}; line the series up "
+                "beside one column of dates"
+            )
 
 
 def _frame(cells: list[str], names: Sequence[str], table: Table, locate: Callable[[int], str]) -> pd.DataFrame:
@@ -127,11 +157,16 @@ def _undated_periods(table: Table, rows: list[Row], columns: Sequence[int]) -> l
     """Without dates, every row counts as a period, except for units at the top and notes at the end."""
 
     def is_text(cell: str) -> bool:
-        return not (is_missing(cell) or cell.startswith(("#", "=")) or re.search(r"^\W*\d|^\W*inf", cell.lower()))
+        return not is_missing(cell) and bool(_WORDS.match(cell))
+
+    def is_note(row: Row) -> bool:
+        return not any(row.cells[1:]) and bool(
+            not row[0] or _NOTE.match(row[0]) or (0 not in columns and " " in row[0])
+        )
 
     if len(columns) > 1 and rows and all(is_text(rows[0][j]) for j in columns):
         rows = rows[1:]
-    while rows and not any(rows[-1].cells[1:]) and (not rows[-1][0] or _NOTE.match(rows[-1][0])):
+    while rows and is_note(rows[-1]):
         rows.pop()
     if not table.separator and (empty := [row for row in rows if not any(row.cells)]):
         warn(f"{table.at(empty[0])}: without dates, an empty row is a period with no data; if it is not, delete it")

@@ -48,8 +48,10 @@ def mostly_dates(cells: Sequence[str]) -> bool:
     return 2 * sum(map(looks_like_date, filled)) > len(filled)
 
 
-def find_dates(headings: Sequence[str], column: Callable[[int], list[str]], unheaded: int = 0) -> list[str] | None:
-    """Each row's date as text, if there are dates. The first `unheaded` columns may be known by their look alone."""
+def find_dates(
+    headings: Sequence[str], column: Callable[[int], list[str]], unheaded: Sequence[int] = ()
+) -> list[str] | None:
+    """Each row's date as text, if there are dates. The columns `unheaded` may be known by their look alone."""
     lower = [heading.strip().lower() for heading in headings]
     headed = {heading: column(lower.index(heading)) for heading in DATE_HEADINGS if heading in lower}
     for heading, cells in headed.items():
@@ -58,9 +60,8 @@ def find_dates(headings: Sequence[str], column: Callable[[int], list[str]], unhe
     for heading, letter in _PART_HEADINGS.items():
         if heading in headed and mostly_dates(headed.get("year", [])):
             return _join_parts(headed["year"], headed[heading], letter)
-    for j in range(unheaded):
-        cells = column(j)
-        if mostly_dates(cells) and len(set(cells)) > len(cells) // 2 and _are_no_series(lower[j], cells):
+    for j in unheaded:
+        if are_dates(lower[j], cells := column(j)):
             return cells
     if mostly_dates(headed.get("year", [])):
         return headed["year"]
@@ -73,8 +74,11 @@ def find_dates(headings: Sequence[str], column: Callable[[int], list[str]], unhe
     return next(unread, None)
 
 
-def _are_no_series(heading: str, cells: Sequence[str]) -> bool:
+def are_dates(heading: str, cells: Sequence[str]) -> bool:
     """Numbers under an unknown heading are a series that the model does not use, unless they count off years."""
+    filled = [cell for cell in cells if cell]
+    if not mostly_dates(cells) or len(set(filled)) <= len(filled) // 2:  # one date throughout is that of a download
+        return False
     dates = [cell for cell in cells if looks_like_date(cell)]
     if not all(cell.replace(".", "").replace(",", "").isdigit() for cell in dates):
         return True

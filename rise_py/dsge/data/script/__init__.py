@@ -83,20 +83,25 @@ class _Script:
             raise self.unexpected()
         if self.accept("="):
             self.variables[name.text] = self.expression()
+        elif self.next.text == "(" and self.comes_next("="):
+            self.assign_part(name.text)
         elif name.text == "load":
             self.load_variables(self.texts() if self.accept("(") else self.words())
         elif name.text in ("clear", "clearvars"):
             self.clear(self.words())
         elif name.text in _WITHOUT_EFFECT:
             self.words()
-        elif self.next.text == "(" and (name.text in self.variables or self.assigns()):
-            self.assign_part(name.text)
         else:
             raise self.unexpected()
 
-    def assigns(self) -> bool:
-        line = self.text[self.next.start : self.next.start + 200]
-        return not self.next.spaced and bool(re.match(r"[^\n;=']*\)\s*=(?!=)", line))
+    def comes_next(self, symbol: str) -> bool:
+        """Whether `symbol` follows at this level of brackets, before any other end of the argument or statement."""
+        depth = 0
+        for token in tokens(self.text, self.next.start):
+            depth += (token.text in ("(", "[", "{")) - (token.text in (")", "]", "}"))
+            if depth < 0 or token.kind == "eof" or (depth == 0 and token.text in (symbol, *_ENDS)):
+                break
+        return token.text == symbol
 
     def assign_part(self, name: str) -> None:
         old = arrays.matrix(self.variables.get(name, np.empty((0, 0))))
@@ -231,20 +236,12 @@ class _Script:
         def subscript(position: int) -> Any:
             if self.after.text in (",", ")") and self.accept(":"):
                 return arrays.ALL
-            self.ends.append(value.shape[min(position, 1)] if position or self.second_index_follows() else value.size)
+            self.ends.append(value.shape[min(position, 1)] if position or self.comes_next(",") else value.size)
             result = self.expression()
             self.ends.pop()
             return result
 
         return self.arguments(subscript)
-
-    def second_index_follows(self) -> bool:
-        depth = 0
-        for token in tokens(self.text, self.next.start):
-            depth += (token.text in ("(", "[", "{")) - (token.text in (")", "]", "}"))
-            if depth < 0 or token.kind == "eof" or (depth == 0 and token.text in _ENDS):
-                break
-        return token.text == ","
 
     def brackets(self, close: str) -> Any:
         """A matrix, or a cell array of text."""
