@@ -8,11 +8,11 @@ from lark import Token
 
 from rise_py.dsge.language import dynare_steady_state
 from rise_py.dsge.language.dynare_estimated import EstimatedParameters
-from rise_py.dsge.language.dynare_matlab import Matlab, MatlabLine
+from rise_py.dsge.language.dynare_matlab import Matlab
 from rise_py.dsge.language.dynare_model import ModelBlock
 from rise_py.dsge.language.dynare_noise import Noise
 from rise_py.dsge.language.dynare_options import Command, estimation_options, option_texts, solution_options
-from rise_py.dsge.language.dynare_script import COMMENTS, Script, Statement
+from rise_py.dsge.language.dynare_script import COMMENTS, MatlabLine, Script, Statement
 from rise_py.dsge.language.dynare_values import Values
 from rise_py.dsge.language.macro_values import Value
 from rise_py.dsge.language.macros import DynareMacros
@@ -28,7 +28,7 @@ _DECLARATIONS: dict[str, Kind] = {
 # Commands that only print, plot or check, and blocks that only feed those.
 _REPORTS = re.compile(
     r"""resid|model_diagnostics|model_info|write_latex_\w+|collect_latex_files|identification|dynare_sensitivity
-    |sensitivity|(realtime_|plot_|squeeze_)?shock_decomposition|initial_condition_decomposition|calib_smoother|forecast
+    |sensitivity|(realtime_|plot_|squeeze_)?shock_decomposition|initial_condition_decomposition|forecast
     |(plot_)?conditional_forecast|rplot|set_dynare_seed|set_time|save_params_and_steady_state|dynatype|dynasave
     |print_bytecode_\w+|model_comparison|generate_trace_plots|histval_file|smoother2histval|bvar_\w+|periods
     |compilation_setup|(prior|posterior)_function|external_function""",
@@ -61,7 +61,15 @@ _BLOCKS = (
     *("initval", "endval", "shocks", "homotopy_setup", "observation_trends", *_REPORT_BLOCKS, *_PRIOR_RESTRICTIONS),
     *("estimated_params", "estimated_params_init", "estimated_params_bounds", "estimated_params_remove"),
 )
-_TAKE_NAMES = ("varobs", "predetermined_variables", "stoch_simul", "estimation", "unit_root_vars", "osr_params")
+_TAKE_NAMES = (
+    "varobs",
+    "predetermined_variables",
+    "stoch_simul",
+    "estimation",
+    "calib_smoother",
+    "unit_root_vars",
+    "osr_params",
+)
 
 
 def read_dynare(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
@@ -84,12 +92,12 @@ class _DynareReader(Reader):
         super().__init__(source)
         self._script = Script(source)
         self._values = Values(self)
-        self._matlab = Matlab(self._script, self._values)
+        self._matlab = Matlab(self._script, self._values, self.spec.options)
         self._block = ModelBlock(self)
         self._noise = Noise(self, self._values)
         self._estimated = EstimatedParameters(self, self._noise, self._values.numbers)
         self.simulated: dict[str, float] | None = None  # the parameters at the first stoch_simul
-        self._done = self._loglinear = self._unchecked = self._verbatim = False
+        self._done = self._loglinear = self._unchecked = self._verbatim = self._follows_homotopy = False
         self._steady_state: list[Statement] = []
         self._homotopy: list[tuple[Token, Node]] = []
         self._prior_restriction: Statement | None = None
@@ -109,6 +117,7 @@ class _DynareReader(Reader):
             "check": self._check,
             "stoch_simul": self._stoch_simul,
             "estimation": self._estimation,
+            "calib_smoother": self._calib_smoother,
             "osr_params": lambda command: None,
             "verbatim": self._start_verbatim,
             **dict.fromkeys(_OTHER_SOLVERS, self._other_solver),
@@ -120,7 +129,7 @@ class _DynareReader(Reader):
         while not self._done and (word := self._script.next_word()):
             self._take(word)
             self._done |= self.simulated is not None and not past_simulation
-        if not self._done:
+        if not (self._done or self._values.locked):
             self._matlab.check_closed()
         spec = self.spec
         if self._steady_state:
@@ -131,6 +140,7 @@ class _DynareReader(Reader):
         self._noise.finish()
         spec.priors = self._estimated.priors()
         self._keep_simulated_values()
+        self._values.check_needed()
         spec.frozen_dependents = self._values.frozen_dependents()
         if self._loglinear:
             spec.log_variables = set(spec.variables)
@@ -180,6 +190,13 @@ class _DynareReader(Reader):
                 if re.fullmatch(pattern, keyword) and not self._values.is_known(word):
                     raise self.source.unsupported(script.cursor, f"{feature} ({word!r})")
             self._take_matlab()
+
+    def _take_matlab(self) -> None:
+        try:
+            self._matlab.take()
+        except MatlabLine:
+            if not self._values.locked:
+                raise
 
     def _assign(self, name: str) -> None:
         if self._matlab.owns_line and not math.isnan(self.spec.parameters.get(name, 0.0)):
@@ -278,6 +295,7 @@ class _DynareReader(Reader):
     def _homotopy_setup(self, command: Command) -> None:
         """Only the end of the path matters, and `steady` goes there."""
         command.allow()
+        self._homotopy = []
         for target, *fields in (node.children for node in self._script.nodes(command.statement, "estimated")):
             if not (fields and fields[-1].children):
                 raise self.source.error(position(target), "write it as: name, [first value,] last value")
@@ -310,8 +328,15 @@ class _DynareReader(Reader):
 
     def _steady(self, command: Command) -> None:
         self._unchecked |= "nocheck" in command.options
-        while self._homotopy:
-            self._values.assign(*self._homotopy.pop(0), "parameter", "shock")
+        self._follows_homotopy |= "homotopy_mode" in command.options and command.number("homotopy_mode") > 0
+        if self._homotopy and not self._follows_homotopy:
+            self.notice(
+                command.statement.start, "without a homotopy_mode, homotopy_setup has no effect, as in Dynare 5"
+            )
+        elif self._homotopy and not self._values.locked:
+            self._matlab.check_certain(command.statement)
+            for target, last in self._homotopy:
+                self._values.assign(target, last, "parameter", "shock")
         self._values.levels_are_solved = True
 
     def _check(self, command: Command) -> None:
@@ -341,6 +366,11 @@ class _DynareReader(Reader):
             word = command.statement.word
             self.notice(command.statement.start, f"{word} is not run; the model is read up to here, for order 1")
             self._done = True
+
+    def _calib_smoother(self, command: Command) -> None:
+        """In a file that neither simulates nor estimates, this says how to treat the data."""
+        if self.simulated is None and not self._script.holds_later("stoch_simul", "estimation"):
+            self._estimation(command)
 
     def _estimation(self, command: Command) -> None:
         if restriction := self._prior_restriction:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rise_py.dsge.language.dynare_script import QUOTED, MatlabLine, Script, Statement
 from rise_py.dsge.language.dynare_values import Computed, Values
-from rise_py.dsge.language.macro_values import as_list, is_true, read_flags
+from rise_py.dsge.language.macro_values import Value, as_list, is_true, read_flags
 from rise_py.dsge.language.source import MAX_BYTES, find_file
 
 _WRITE_VALUES = "MATLAB is not run, so write the values into the file"
@@ -217,7 +217,7 @@ class Matlab:
         name, value = arguments.value if arguments and len(arguments.value) == 2 else (None, None)
         if not (arguments and isinstance(value, float) and self._values.is_parameter(name)):
             raise self._refusal(statement, "sets a parameter in a way that is not followed", "write name = value;")
-        self._values.set_parameter(name, Computed(value, arguments.origins - {name}))
+        self._values.set_parameter(str(name), Computed(value, arguments.origins - {name}))
 
     def _load(self, statement: Statement, words: list[str]) -> None:
         """`load file`, if that is a .mat file beside the model with no structure of Dynare's in it."""

@@ -39,7 +39,8 @@ _WITHOUT_EFFECT = re.compile(
     | sylvester | aim_solver | k_order_solver | use_univariate_filters_if_singularity_is_detected | dirname
     | rescale_prediction_error_covariance | use_penalized_objective_for_hessian | additional_optimizer_steps
     | keep_kalman_algo_if_singularity_is_detected | updated_covariance | smoother_redux | constant
-    | noconstant | nocorr | nofunctions | nomoments | nodecomposition | hp_filter | periods | replic | drop | pruning
+    | parameter_set | noconstant | nocorr | nofunctions | nomoments | nodecomposition | hp_filter
+    | periods | replic | drop | pruning
     | number_of_particles | resampling(_\w+)? | proposal_approximation | distribution_approximation | cpf_weights
     | particle_filter_options | nonlinear_filter_initialization | mcmc_\w+ | no_init_estimation_check_first_obs""",
     re.VERBOSE,

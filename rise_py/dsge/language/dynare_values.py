@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lark import Token
 
+from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.expressions import Scope
 from rise_py.dsge.language.macro_expressions import Evaluator, Unknown
 from rise_py.dsge.language.macro_values import Value, as_number
@@ -84,6 +85,7 @@ class Values:
     def set_parameter(self, name: str, computed: Computed) -> None:
         if not self.locked:
             self._parameters[name], self._origins[name] = computed
+            self._matlab.variables[name] = computed.value
             self._faults.pop(name, None)
 
     def assign(self, target: Token, formula: Node, *kinds: Kind) -> None:
@@ -112,7 +114,8 @@ class Values:
         if not self._faults:
             return
         spec = self._reader.spec
-        needed, assigned = set(), set()
+        needed: set[Expr] = set()
+        assigned: set[Expr] = set()
         for target, formula in spec.steady_state_steps:
             needed |= formula.free_symbols - assigned
             assigned.add(target)
