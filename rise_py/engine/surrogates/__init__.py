@@ -7,9 +7,11 @@ from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.diagnostics import Diagnostics
 from rise_py.engine.surrogates.emulation import EMULATE_OPTIONS, emulate_function
 from rise_py.engine.surrogates.gaussian.emulator import gp
+from rise_py.engine.surrogates.gaussian.validation import Validation, validate
 from rise_py.engine.surrogates.improvement import expected_improvement, log_expected_improvement
 from rise_py.engine.surrogates.indices import SobolIndices
 from rise_py.engine.surrogates.maximisation import Maximum, ei_maximize
+from rise_py.engine.surrogates.nested.emulator import hierarchical
 from rise_py.engine.surrogates.refinement import refine
 from rise_py.engine.surrogates.regressors import regressor
 from rise_py.engine.surrogates.subspace import ActiveSubspace, active_subspace
@@ -30,6 +32,7 @@ __all__ = [
     "Maximum",
     "SobolIndices",
     "Surrogate",
+    "Validation",
     "active_subspace",
     "compare",
     "design_quality",
@@ -39,6 +42,7 @@ __all__ = [
     "error_map",
     "expected_improvement",
     "gp",
+    "hierarchical",
     "learning_curve",
     "log_expected_improvement",
     "parameter_shift",
@@ -46,4 +50,5 @@ __all__ = [
     "refine",
     "regressor",
     "split",
+    "validate",
 ]

@@ -15,21 +15,32 @@ _PATHS = 200
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Points are rows of standardised coordinates. `widening` multiplies every sd."""
+    """Points are rows of standardised coordinates. `widening` multiplies the process's sd.
+
+    Few points leave the hyperparameters in doubt. The `refits`, if any, have others, and add that error.
+    """
 
     process: Process
     widening: float
     is_flat: bool
     diagnostics: Diagnostics
+    refits: tuple[Process, ...]
 
     @classmethod
     def fitted(
         cls, T: Array, y: Array, form: Form, weights: Array | None = None, noisiness: Array | None = None
     ) -> "Posterior":
-        process, held_out, sd, is_flat = train(T, y, form, noisiness)
-        widening = _widening(np.abs(y - held_out) / sd, weights)
-        fitted, count = process.hyper.warp.inverse(process.mean(T)), int(np.isfinite(process.hyper.values).sum()) + 2
-        return cls(process, widening, is_flat, Diagnostics(y, fitted, held_out, count, widening * sd, weights))
+        process, held_out, sd, is_flat, refits = train(T, y, form, noisiness)
+        errors = np.abs(y - held_out) / sd
+        if refits:
+            # The sd of a Student-t, from all the errors. The largest come from a fold's unlucky hyperparameters,
+            # and a quantile would count those a second time.
+            widening = (np.average(errors**2, weights=weights) * len(y) / (len(y) - 3)) ** 0.5
+        else:
+            widening = _widening(errors, weights)
+        widening = max(float(widening), 0.5)
+        fitted, count = _mean(process, T), int(np.isfinite(process.hyper.values).sum()) + 2
+        return cls(process, widening, is_flat, Diagnostics(y, fitted, held_out, count, widening * sd, weights), refits)
 
     @property
     def dof(self) -> int:
@@ -37,10 +48,24 @@ class Posterior:
         return len(self.process.y) - 1
 
     def mean(self, T: Array) -> Array:
-        return self.process.hyper.warp.inverse(self.process.mean(T))
+        return _mean(self.process, T)
+
+    @property
+    def _mixture(self) -> list[tuple[float, Process]]:
+        """The processes whose errors make up this one's, with their weights. The rule is empirical."""
+        doubt = min(self.diagnostics.P / self.diagnostics.N, 1.0) ** 2 if self.refits else 0.0
+        return [(1 - doubt, self.process), *((doubt / len(self.refits), refit) for refit in self.refits)]
+
+    def _deviations(self, T: Array) -> Array:
+        """D, with a row for each refit, such that D'D is what their different means add to the covariance."""
+        if not self.refits:
+            return np.zeros((0, len(T)))
+        mean = self.mean(T)
+        return np.array([share**0.5 * (_mean(refit, T) - mean) for share, refit in self._mixture[1:]])
 
     def sd(self, T: Array) -> Array:
-        return self.widening * self.process.hyper.warp.spread(self.process.mean(T), self.process.sd(T))
+        own = [share**0.5 * self.widening * _sd(process, T) for share, process in self._mixture]
+        return np.hypot.reduce([*own, *self._deviations(T)])
 
     def linearised_covariance(self, T: Array) -> Array:
         """Of what further runs could reveal: without the noise, and through the warp's slope at the mean."""
@@ -49,11 +74,9 @@ class Posterior:
 
     def covariance(self, T: Array) -> Array:
         """Of the errors. Its diagonal is the square of `sd`."""
-        process = self.process
-        covariance = process.covariance(T)
-        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0) + process.variance * process.noise)
-        stretch = self.sd(T) / np.sqrt(covariance.diagonal())
-        return covariance * stretch * stretch[:, None]
+        deviations = self._deviations(T)
+        own = (share * self.widening**2 * _covariance(process, T) for share, process in self._mixture)
+        return sum(own, deviations.T @ deviations)
 
     def gradient(self, T: Array) -> Array:
         return self.process.hyper.warp.stretch(self.process.mean(T))[:, None] * self.process.gradient(T)
@@ -61,16 +84,33 @@ class Posterior:
     def paths(self, nodes: Array, rng: np.random.Generator) -> Callable[[Array], Array]:
         """A function giving posterior draws, a column each."""
         drawn, warp = self.process.paths(nodes, _PATHS, rng), self.process.hyper.warp
+        normals = rng.standard_normal((len(self.refits), _PATHS))
 
         def on_own_scale(T: Array) -> Array:
             centre = self.process.mean(T)[:, None]
-            return warp.inverse(centre) + self.widening * warp.stretch(centre) * (drawn(T) - centre)
+            errors = self.widening * warp.stretch(centre) * (drawn(T) - centre) + self._deviations(T).T @ normals
+            return warp.inverse(centre) + errors
 
         return on_own_scale
+
+
+def _mean(process: Process, T: Array) -> Array:
+    return process.hyper.warp.inverse(process.mean(T))
+
+
+def _sd(process: Process, T: Array) -> Array:
+    return process.hyper.warp.spread(process.mean(T), process.sd(T))
+
+
+def _covariance(process: Process, T: Array) -> Array:
+    covariance = process.covariance(T)
+    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0) + process.variance * process.noise)
+    stretch = _sd(process, T) / np.sqrt(covariance.diagonal())
+    return covariance * stretch * stretch[:, None]
 
 
 def _widening(errors: Array, weights: Array | None) -> float:
     """The factor on the sd that makes 95% intervals hold 95% of new points, from standardised held-out errors."""
     n = len(errors) if weights is None else 1 / np.sum(weights**2)
     level = min(0.95 * (n + 1) / n, 1.0)
-    return max(float(np.quantile(errors, level, weights=weights, method="inverted_cdf")) / 1.96, 0.5)
+    return float(np.quantile(errors, level, weights=weights, method="inverted_cdf")) / 1.96

@@ -22,19 +22,26 @@ _SMOOTHNESS_HANDICAP = 0.1
 
 
 class Form(NamedTuple):
-    """What the user fixed. `smoothnesses` are the kernels to try."""
+    """What the user fixed. `smoothnesses` are the kernels to try.
+
+    A `cautious` fit to a small design has more folds, and keeps their processes as its `refits`.
+    """
 
     smoothnesses: Sequence[float]
     trend: str
     warp: bool
     restarts: int
+    cautious: bool = False
 
 
 class Trained(NamedTuple):
+    """`refits` are conditioned on every row, with hyperparameters that were found without one fold."""
+
     process: Process
     held_out: Array
     held_out_sd: Array
     is_flat: bool
+    refits: tuple[Process, ...] = ()
 
 
 def first_guess(y: Array, d: int, form: Form, side: float | None = None) -> Hyperparameters:
@@ -89,9 +96,9 @@ def _search(
     return min(fits, key=lambda pair: _score(pair[0]))
 
 
-def _flat(T: Array, y: Array) -> Trained:
+def _flat(T: Array, y: Array, noisiness: Array | None) -> Trained:
     values = np.array([*np.zeros(2 * T.shape[1]), 40.0, -math.inf, -math.inf, -math.inf])
-    process = Process(T, y, Hyperparameters(math.inf, Warp.straight(y), values))
+    process = Process(T, y, Hyperparameters(math.inf, Warp.straight(y), values), noisiness)
     return Trained(process, *_on_own_scale(process), True)
 
 
@@ -104,7 +111,7 @@ def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Tra
     """The best process for the rows of `T`, with predictions of each row that owe nothing to its value."""
     n, d = T.shape
     if is_constant(y):
-        return _flat(T, y)
+        return _flat(T, y, noisiness)
 
     def fit(rows: Any, start: Hyperparameters, max_steps: int = 30) -> Process:
         return fit_from(T[rows], y[rows], start, max_steps, None if noisiness is None else noisiness[rows])
@@ -131,10 +138,13 @@ def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Tra
     # where the optimum itself may be luck, and by a few steps from the full fit in a large one.
     start = replace(start, smoothness=process.hyper.smoothness)
     held_out, held_out_sd = np.empty((2, n))
-    for fold in folds(n):
+    refits, keeps_refits = [], form.cautious and len(pilot) == n
+    for fold in folds(n, 10 if keeps_refits else 5):
         blind = fit(~fold, process.hyper, max_steps=3 if n < 25 * d else 1) if len(pilot) < n else fit(~fold, start)
-        held_out[fold], held_out_sd[fold] = (values[fold] for values in _on_own_scale(fit(everything, blind.hyper, 0)))
+        refit = fit(everything, blind.hyper, 0)
+        held_out[fold], held_out_sd[fold] = (values[fold] for values in _on_own_scale(refit))
+        refits += [refit] * keeps_refits
 
-    flat = _flat(T, y)
-    beats_flat = np.mean(np.abs(y - held_out)) < np.mean(np.abs(y - flat.held_out))
-    return Trained(process, held_out, held_out_sd, False) if beats_flat else flat
+    flat = _flat(T, y, noisiness)
+    beats_flat = (np.abs(y - held_out) - np.abs(y - flat.held_out)) @ process.noisiness**-0.5 < 0
+    return Trained(process, held_out, held_out_sd, False, tuple(refits)) if beats_flat else flat

@@ -1,0 +1,1 @@
+"""Hierarchical emulation of a simulator that extends a simpler one (Oxlade 2012)."""
