@@ -160,9 +160,8 @@ def _undated_periods(table: Table, rows: list[Row], columns: Sequence[int]) -> l
         return not is_missing(cell) and bool(_WORDS.match(cell))
 
     def is_note(row: Row) -> bool:
-        return not any(row.cells[1:]) and bool(
-            not row[0] or _NOTE.match(row[0]) or (0 not in columns and " " in row[0])
-        )
+        is_sentence = _NOTE.match(row[0]) or (0 not in columns and " " in row[0])
+        return not any(row.cells[1:]) and bool(is_sentence or not row[0])
 
     if len(columns) > 1 and rows and all(is_text(rows[0][j]) for j in columns):
         rows = rows[1:]
