@@ -1,5 +1,6 @@
 """A trained Gaussian process on its target's own scale, with an sd that held-out points have set."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ class Posterior:
     widening: float
     is_flat: bool
     diagnostics: Diagnostics
-    refits: tuple[Process, ...]
+    refits: tuple[Process, ...] = ()
 
     @classmethod
     def fitted(
@@ -35,10 +36,10 @@ class Posterior:
         if refits:
             # The sd of a Student-t, from all the errors. The largest come from a fold's unlucky hyperparameters,
             # and a quantile would count those a second time.
-            widening = (np.average(errors**2, weights=weights) * len(y) / (len(y) - 3)) ** 0.5
+            widening = math.sqrt(np.average(errors**2, weights=weights) * len(y) / (len(y) - 3))
         else:
             widening = _widening(errors, weights)
-        widening = max(float(widening), 0.5)
+        widening = max(widening, 0.5)
         fitted, count = _mean(process, T), int(np.isfinite(process.hyper.values).sum()) + 2
         return cls(process, widening, is_flat, Diagnostics(y, fitted, held_out, count, widening * sd, weights), refits)
 

@@ -116,8 +116,8 @@ class hierarchical(Surrogate):
         return check_nesting(self.structure, self.priors, f, base, whole_number("points", points, 1), rng, running)
 
     def _filled(self, X: Array) -> Array:
-        """An idle input may be blank, or anything else that its prior cannot take."""
-        return np.where(self.structure.idle(X) & ~((self.priors.lb <= X) & (self.priors.ub >= X)), self.priors.start, X)
+        """An idle input may be blank, or outside its prior's support."""
+        return np.where(self.structure.idle(X) & ~np.isfinite(self.inputs(X)), self.priors.start, X)
 
     def fit(self, X: Any, y: Any = None, *pairs: Any, **options: Any) -> Any:
         """A copy fitted to runs of both simulators, or to a `Design`. A run of the base has its switches off."""
@@ -307,7 +307,8 @@ class hierarchical(Surrogate):
         X = self._filled(points.reshape(-1, len(self._names)))
         T, U = self._coordinates(X)
         offs = self.structure.only((), np.array([self.priors.lb, self.priors.ub]))
-        inside = np.all((np.minimum(self.priors.lb, offs[0]) <= X) & (np.maximum(self.priors.ub, offs[1]) >= X), axis=1)
+        bounded = (np.minimum(self.priors.lb, offs[0]) <= X) & (np.maximum(self.priors.ub, offs[1]) >= X)
+        inside = np.all(bounded | self.structure.idle(X), axis=1)
         inside[inside] = ~np.any([term.outside(T[inside], U[inside]) for term in self._summed], axis=0)
         return not inside[0] if points.ndim == 1 else ~inside
 
