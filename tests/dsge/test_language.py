@@ -3,63 +3,12 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from model_texts import DYNARE, RISE
 from numpy.testing import assert_allclose
 from scipy import stats
 from support import AR1
 
 from rise_py import Cause, ModelFileError, RiseWarning, rise
-
-RISE = """% Consumption and output around a trend-free steady state; caf\u00e9
-%{
-@model not this;
-%}
-@endogenous y "output, 100% of it", c, z
-@exogenous e u
-@parameters rho "$\\rho$" share sig_e sig_u stderr_c
-@log_vars y c
-@observables y c
-@model
-    # level = 2*share;
-    "technology" z = rho*z{t-1} ... the rest of this line is void
-        + sig_e*e;
-    y = exp(z + 0.3*z{+2})*level;
-    c/steady_state(c) - (y/$(y))^0.5*(y(-2)/y{stst})^0.2*exp(sig_u*u) + c - share*y(stst) - (c - c{stst})
-@steady_state_model
-    y = level; c = share*y;
-@parameterization
-    share = 0.75; sig_u, 0.02;
-    sig_e, 0.01, 0.01, inf, igamma1;
-    stderr_c, 1/200, 0, 0.1;
-    rho, 0.8, 0.7, 0.1, beta_pdf;
-"""
-
-DYNARE = """/* The same model; 'quotes', and // marks */
-var y $y_t$ (long_name='output; 100%'), c z;
-varexo e u;
-parameters rho share;
-rho = 0.8; share = 3/4; tiny = 1d-2;
-model;
-# level = 2*share;
-[name='technology'] z = rho*z(-1) + e;
-y = exp(z + 0.3*z(2))*level;
-c/STEADY_STATE(c) - (y/steady_state(y))^0.5*(y(-2)/steady_state(y))^0.2*exp(u)
-  + c - share*steady_state(y) - (c - steady_state(c));
-end;
-initval; y = 1; c = y/2; e = 0; end;
-shocks; var u = (2*tiny)^2; var e; stderr tiny; end;
-steady; check;
-close all
-estimated_params;
-rho, 0.8, BETA_PDF, 0.7, 0.1;
-stderr c, 0.005, , , uniform_pdf, , , 0, 0.1;
-stderr e, inv_gamma_pdf, 0.01, inf;
-end;
-varobs y c;
-estimation(datafile=none, optim=('MaxIter', 200), mh_replic=0, loglinear) y;
-anything at all = [;
-""".replace("loglinear", "first_obs=1")
 
 SMALL = """var x y; varexo e u; parameters a b;
 a = 0.5; b = 0.2;
@@ -256,19 +205,3 @@ def test_what_is_missing_is_named():
     with pytest.raises(ValueError, match="no data"):
         rise(AR1).emulate()
     assert math.isfinite(rise(AR1.replace("sig, 1;", ""), priors={"sig": (2, 1, 3)}).get("solution")["y"]["e"])
-
-
-@pytest.mark.filterwarnings("ignore::rise_py.RiseWarning")
-@settings(max_examples=400)
-@given(st.randoms(use_true_random=True), st.sampled_from([("m.rs", RISE), ("m.mod", DYNARE)]))
-def test_damaged_files_end_in_a_model_or_our_own_error(tmp_path_factory, random, file):
-    tokens = re.findall(r"\w+|\s+|.", file[1])
-    for _ in range(random.randint(1, 3)):
-        i = random.randrange(len(tokens))
-        tokens[i : i + random.randint(0, 2)] = random.choices([*tokens, "0", "1e999", "^"], k=random.randint(0, 2))
-    path = tmp_path_factory.getbasetemp() / file[0]
-    path.write_text("".join(tokens), encoding="utf-8")
-    try:
-        assert isinstance(rise(path).solve(nargout=2)[1], Cause)
-    except ValueError as error:
-        assert file[0] in str(error) or "no value for" in str(error)

@@ -73,7 +73,7 @@ _TAKE_NAMES = (
 
 
 def read_dynare(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
-    source = DynareMacros(flags).expand(sources).blanked(COMMENTS)
+    source = DynareMacros(sources, flags).expand().blanked(COMMENTS)
     reader = _DynareReader(source)
     try:
         return reader.read()

@@ -12,6 +12,7 @@ from rise_py.dsge.language.source import MAX_BYTES, find_file
 
 _WRITE_VALUES = "MATLAB is not run, so write the values into the file"
 _MAX_PASSES = 500  # through all loops together; later passes count as ones that we cannot follow
+_CHARACTERS_PER_PASS = 500  # a longer body counts as several passes
 
 # Called for their output or display alone.
 _HARMLESS = re.compile(
@@ -170,8 +171,8 @@ class Matlab:
             self._open.pop()
             return
         entry = block.passes.pop(0)
-        self._passes_left -= 1
-        if self._passes_left < -_MAX_PASSES:
+        self._passes_left -= 1 + (self._script.cursor - block.head.end) // _CHARACTERS_PER_PASS
+        if self._passes_left < -2 * _MAX_PASSES:
             raise self._refusal(block.head, "starts more loops than are followed", "remove it")
         if entry is not None and self._passes_left < 0:
             entry, block.passes = None, []

@@ -162,6 +162,8 @@ class Scope:
             if not (isinstance(window, int) and window):
                 raise self.source.error(position(name), f"{name} takes a number of periods, such as {default}")
             now, step = self._build(arguments[0]), 1 if window > 0 else -1
+            if abs(window) * len(now.free_symbols) > 10 * MAX_SHIFT:
+                raise self.source.error(position(name), f"{name} would have more than {10 * MAX_SHIFT:,} terms here")
             return combine([shifted(now, step * k) for k in range(abs(window) + (default == -1))])
         if function in ("steady_state", "$") and len(arguments) == 1:
             return redate(self._build(arguments[0]), lambda name, date: STEADY)

@@ -14,8 +14,8 @@ from rise_py.dsge.language import macro_values as values
 from rise_py.dsge.language.macro_values import Value, as_list, as_number, as_text, is_true
 from rise_py.dsge.language.syntax import Node, load_grammar
 
-MAX_STEPS = 2_000_000  # lines written, operations, and entries of the arrays that these make
-_CHARACTERS_PER_STEP = 10
+MAX_STEPS = 1_000_000  # lines written, operations, and entries of the arrays that these make
+_CHARACTERS_PER_STEP = 20
 _CONSTANTS = {"true": True, "false": False, "inf": math.inf, "Inf": math.inf, "pi": math.pi}
 
 
@@ -61,7 +61,9 @@ class Evaluator:
     def spend(self, steps: float = 1, characters: int = 0) -> None:
         self._steps += steps + characters / _CHARACTERS_PER_STEP
         if not self._steps <= MAX_STEPS:
-            raise ValueError(f"macros are limited to {MAX_STEPS:,} steps; look for a loop or an array that runs away")
+            raise ValueError(
+                f"the limit of {MAX_STEPS:,} lines and macro steps is passed; look for a runaway loop or array"
+            )
 
     def __call__(self, text: str) -> Value:
         return self.value(parse_macro(text, "matlab" if self._matlab else "dynare"))
@@ -110,7 +112,7 @@ class Evaluator:
         return float(text.lower().replace("d", "e"))
 
     def _string(self, text: Token) -> str:
-        return text[1:-1]
+        return text[1:-1].replace("''", "'") if text[0] == "'" else text[1:-1]
 
     def _name(self, name: Token) -> Value:
         if name in self.variables:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rise_py.common.options import suggest
 from rise_py.common.reports import warn
-from rise_py.dsge.language.macro_expressions import Evaluator, Function, parse_macro
+from rise_py.dsge.language.macro_expressions import MAX_STEPS, Evaluator, Function, parse_macro
 from rise_py.dsge.language.macro_values import Value, as_list, as_text, is_true
 from rise_py.dsge.language.source import EXTENSIONS, Place, Source, find_file, read_source
 from rise_py.dsge.specification import ModelFileError
@@ -40,20 +40,23 @@ class _Macros:
     matlab: bool
     directive: re.Pattern[str]
 
-    def __init__(self, flags: dict[str, Value]) -> None:
+    def __init__(self, sources: Sequence[Source], flags: dict[str, Value]) -> None:
         self._evaluate = Evaluator(flags, self.matlab)
         self._flags = dict(flags)
+        self._unmentioned = set(flags)
         self._lines: list[str] = []
         self._places: list[Place] = []
-        self._folders: list[Path] = []
+        self._sources = sources
+        self._folders = [source.folder for source in sources]
         self._open_files: list[Path] = []
         self._parsed: dict[Path, list[_Line | _Block]] = {}
 
-    def expand(self, sources: Sequence[Source]) -> Source:
-        for source in sources:
-            self._folders.append(source.folder)
+    def expand(self) -> Source:
+        for source in self._sources:
             self._run(self._parse(source))
-        return Source(sources[0].name, "\n".join(self._lines), self._places)
+        if self._unmentioned:
+            warn(f"{self._sources[0].name} makes no use of the flags {', '.join(sorted(self._unmentioned))}")
+        return Source(self._sources[0].name, "\n".join(self._lines), self._places)
 
     def _split(self, source: Source) -> Iterator[_Line]:
         for number, text in enumerate(source.text.split("\n"), 1):
@@ -64,6 +67,9 @@ class _Macros:
     def _parse(self, source: Source) -> list[_Line | _Block]:
         top: list[_Line | _Block] = []
         opened: list[_Block] = []
+        if source.text.count("\n") > MAX_STEPS:
+            raise ModelFileError(f"{source.name}: model files are limited to {MAX_STEPS:,} lines")
+        self._unmentioned -= set(re.findall(r"\w+", source.text)) if self._unmentioned else set()
         for line in self._split(source):
             body = opened[-1].branches[-1][1] if opened else top
             head = opened[-1].branches[0][0].word if opened else ""
@@ -202,6 +208,18 @@ class DynareMacros(_Macros):
     matlab = False
     directive = re.compile(r"\s*@#\s*(\w+)")
     _BEFORE_COMMENT = re.compile(r'(?:[^"/%]|"[^"]*"|"|/(?!/))*')
+
+    def expand(self) -> Source:
+        """A first line such as `// --+ options: -Dn=2 -Ifolder +--` holds defaults for the command line."""
+        first = self._sources[0]
+        if found := re.match(r"\s*(?://|%)\s*--\+\s*options:(.*)\+--", first.text):
+            place = first.locate(found.end())
+            for letter, text in re.findall(r"-([DI])((?:\[[^\]]*\]|[^\s,])+)", found[1]):
+                if letter == "I":
+                    self._folders.append(first.folder / text)
+                elif text.partition("=")[0] not in self._flags:
+                    self._run([_Line(place, "define", text)])
+        return super().expand()
 
     def _split(self, source: Source) -> Iterator[_Line]:
         lines = super()._split(source)

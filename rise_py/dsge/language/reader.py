@@ -29,6 +29,10 @@ from rise_py.dsge.specification import (
 
 Kind = Literal["variable", "shock", "parameter", "switching parameter", "definition", "trend"]
 
+# A formula with those that it names written out, as the compiler sees it.
+MAX_TERMS = 10**8
+MAX_LEVELS = 2000
+
 
 class Reader:
     matlab_rules: bool
@@ -38,6 +42,7 @@ class Reader:
         self.spec = Specification(source.name)
         self.kinds: dict[str, Kind] = {}
         self.declared_at: dict[str, int] = {}
+        self._extents: dict[str, tuple[int, int]] = {}  # terms and levels
         self.notices: list[str] = []
         self.model_scope = Scope(source, self._in_model, lambda: self.kinds, self.matlab_rules)
 
@@ -84,8 +89,20 @@ class Reader:
             return dated(name, date)
         return parameter(name) if kind else None  # a constant parameter is the same at every date
 
+    def _measure(self, name: Token, formula: Node, most_terms: float) -> None:
+        extents = [self._extents.get(token, (1, 0)) for token in formula.scan_values(bool)]
+        terms, levels = sum(terms for terms, _ in extents), 1 + max(levels for _, levels in extents)
+        if terms > most_terms or levels > MAX_LEVELS:
+            raise self.source.error(
+                position(name),
+                f"with the formulas that it names written out, {name} passes the limit of {MAX_TERMS:,} terms "
+                f"or {MAX_LEVELS:,} levels; make some of them variables",
+            )
+        self._extents[str(name)] = min(terms, MAX_TERMS), levels
+
     def define(self, name: Token, formula: Node) -> None:
         value = self.model_scope.expression(formula)
+        self._measure(name, formula, MAX_TERMS)
         self.declare(name, "definition")
         self.spec.definitions[str(name)] = value
 
@@ -112,7 +129,10 @@ class Reader:
 
         scope = Scope(self.source, lookup, lambda: ChainMap(self.kinds, temporaries), self.matlab_rules)
         for target, formula in assignments:
-            value = scope.expression(formula) if isinstance(formula, Tree) else formula
+            value = formula
+            if isinstance(formula, Tree):
+                value = scope.expression(formula)
+                self._measure(target, formula, math.inf)
             kind = self.kinds.get(target)
             if kind == "shock":
                 if not value.is_zero:

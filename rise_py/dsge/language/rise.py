@@ -52,7 +52,7 @@ class _Block(NamedTuple):
 
 
 def read_rise(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
-    return _RiseReader(RiseMacros(flags).expand(sources).blanked(_OLD_ENDS)).read()
+    return _RiseReader(RiseMacros(sources, flags).expand().blanked(_OLD_ENDS)).read()
 
 
 class _RiseReader(Reader):

@@ -34,8 +34,9 @@ def add_calibration(reader: Reader, target: Node, *items: Node) -> None:
         spec.parameters[name] = cell[0]
         if len(cell) == 1:
             return
+        cell = _move_old_probability(cell)
     try:
-        prior = JointPrior({name: _move_old_probability(cell)})
+        prior = JointPrior({name: cell})
     except ValueError as error:
         raise reader.source.error(position(target), str(error)) from None
     spec.priors[name] = prior[name] if name in prior else tuple(cell)
@@ -80,7 +81,7 @@ def _number_or_label(item: Node, numbers: Scope) -> Any:
 def _move_old_probability(cell: list[Any]) -> list[Any]:
     """Old files write `gamma_pdf, .90` for `gamma_pdf(.90)`."""
     label, after = cell[3] if len(cell) > 4 else math.nan, cell[4:]
-    bare = isinstance(label, str) and "(" not in label and label.isidentifier()
+    bare = isinstance(label, str) and "(" not in label
     if bare and len(after) in (1, 3) and isinstance(after[0], float) and 0.5 <= after[0] < 1 and cell[1] < cell[2]:
         return [*cell[:3], f"{label}({after[0]})", *after[1:]]
     return cell

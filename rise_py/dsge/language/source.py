@@ -101,7 +101,7 @@ def open_sources(file: ModelFile) -> list[Source]:
         return [_open_file(part) for part in parts]
     if len(text) > MAX_BYTES:
         raise ModelFileError(f"{_UNNAMED}: models are limited to {MAX_BYTES // 10**6} MB")
-    return [Source(_UNNAMED, text)]
+    return [Source(_UNNAMED, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))]
 
 
 def _open_file(file: str | os.PathLike[str]) -> Source:

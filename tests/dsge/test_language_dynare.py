@@ -1,0 +1,189 @@
+"""What Dynare's language has beyond the core, each against the same model written out plainly."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from model_texts import GROWTH, STEADY_STATE_FILE
+from numpy.testing import assert_allclose
+from scipy.io import savemat
+
+from rise_py import ModelFileError, RiseWarning, rise
+from rise_py.dsge.language import read_model
+from rise_py.dsge.specification import dated, parameter
+
+AR = "var y; varexo e; parameters a b;\na = 0.5; b = 1;\nmodel; y = a*y(-1) + b*e; end;\n"
+
+
+def capital(delta):
+    return (0.3 / (1 / 0.95 - 1 + delta)) ** (1 / 0.7)
+
+
+@pytest.fixture
+def read(write):
+    return lambda text: read_model(write("m.mod", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        (
+            "var x y; varexo e; model; x = 0.8*x(-1) + e; y = EXPECTATION(-1)(x(+1)) + diff(x); end;",
+            "var x y; varexo e; model; x = 0.8*x(-1) + e; y = 0.64*x(-1) + x - x(-1); end;",
+        ),
+        (
+            "var y; varexo e; varexo_det g; model; y = 0.5*y(-1) + g*exp(e); end; initval; g = 2; e = g/4; end;",
+            "var y; varexo e; model; y = 0.5*y(-1) + 2*exp(e + 0.5); end;",
+        ),
+        (
+            """var g; trend_var(growth_factor=g) A; var(deflator=A(-1)) y; varexo e;
+            model; g = 1.02*exp(e); y = 0.5*y(-1) + 0.1*y(+1) + A; end; initval; g = 1; y = 1; end;""",
+            """var g y; varexo e;
+            model; g = 1.02*exp(e); y = 0.5*y(-1)/g(-1) + 0.1*y(+1)*g + g; end; initval; g = 1; y = 1; end;""",
+        ),
+        (
+            """var g; log_trend_var(log_growth_factor=g) A; var(log_deflator=A) y; varexo e;
+            model; g = 0.02 + e; y = 0.5*y(-1) + 0.5*A; end;""",
+            "var g y; varexo e; model; g = 0.02 + e; y = 0.5*(y(-1) - g); end;",
+        ),
+    ],
+)
+def test_shorthands(write, text, plain):
+    ours, theirs = (rise(write("m.mod", model)).solve() for model in (text, plain))
+    assert ours.get("sstate")["y"] == pytest.approx(theirs.get("sstate")["y"], abs=1e-12)
+    response = ours.get("solution")["y"]
+    if "EXPECTATION" in text:  # yesterday's forecast is a state of its own, which is 0.64*x
+        response["x{-1}"] += 0.64 * response.pop("AUX_EXPECT_1{-1}")
+    assert response.to_dict() == pytest.approx(theirs.get("solution")["y"].to_dict(), abs=1e-10)
+
+
+def test_static_equations_trends_and_the_diffuse_start(read):
+    spec = read("""var y; varexo e; parameters g;
+        model; [static] y = 3; [dynamic, name='walk'] y = y(-1) + e; end; steady_state_model; y = 3; end;
+        observation_trends; y (g/4); end; varobs y; stoch_simul(irf=12, order=1);
+        estimation(datafile='data/US.xls', xls_sheet=Q, xls_range=B1:D90, diffuse_filter);""")
+    assert spec.equations[0].static == dated("y", 0) - 3.0 and "'walk'" in spec.equations[0].label
+    assert float(spec.trends["y"].xreplace({parameter("g"): 2})) == 0.5
+    assert spec.datafile == "data/US.xls"
+    expected = {"irf_periods": 12, "xls_sheet": "Q", "xls_range": "B1:D90", "kf_diffuse": True, "sstate_imposed": True}
+    assert spec.options == expected
+    assert read(AR + "steady(nocheck); estimation(lik_init=3);").options == {"kf_diffuse": True}
+
+
+@pytest.mark.parametrize(
+    ("lines", "a"),
+    [
+        ("close all, clc\nname = 'it''s 100%'; t = [1 2; 3 4]';\nfprintf('%d;\\n', ...\n 3)\noptions_.TeX = 1;", 0.5),
+        ("v = [0.1 -0.25];\nw = -v(2);\na = w*floor(1.5);", 0.25),
+        ("k = 2;\nif k == 1\n a = 0.1;\nelseif k == 2 && ~strcmp('a', 'b')\n a = 0.2;\nelse\n a = 0.3;\nend", 0.2),
+        ("switch 'y'\ncase {'x', 'y'}\n a = 0.1;\notherwise\n a = 0.3;\nend", 0.1),
+        ("if 0\nshocks; var e = 1; end;\na = 0.9;\nend", 0.5),
+        ("for i = 1:3\n a = a/i;\nend", 0.5 / 6),
+        ("for r = [0.7 0.8]\n set_param_value('a', r);\n stoch_simul;\nend", 0.7),
+        ("for i = 1:1e9\n z(i) = rand;\nend", 0.5),
+        ("verbatim;\na = 0.9;\nif a > 0\n disp(a)\nend\nend;", 0.5),
+        ("homotopy_setup; a, 0.5, 0.7; end; steady(homotopy_mode=1);", 0.7),
+        ("parameters c d; c = log(-1); d = c; x = inv([1 2; 3 4]);", 0.5),
+        ("stoch_simul;\na = 0.9;\nanything(else);\nvarobs y;", 0.5),
+    ],
+)
+def test_matlab_that_is_followed_or_passed_over(read, lines, a):
+    assert read(AR + lines).parameters["a"] == pytest.approx(a)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("M_.params(1) = 0.9;", "line 4: the MATLAB statement `M_.params(1) = 0.9` changes the model"),
+        ("options_.loglinear = 1;", "changes the model"),
+        ("[oo_.steady_state, k] = f(1);", "changes the model"),
+        ("x = eval('1');", "could change the model"),
+        ("my_calibration", "could change the model"),
+        ("load nowhere", "loads a file that cannot be read"),
+        ("set_param_value('a', rand);", "sets a parameter in a way that is not followed"),
+        ("x = 0.1;\nx = fzero(@f, 1);\na = x;", "line 6: x comes from MATLAB code"),
+        ("x = 0.1;\nx(1) = 0.2;\na = x;", "line 6: x comes from MATLAB code"),
+        ("x = 0.1;\nif rand > 0.5, x = 0.2; end\na = x;", "line 6: x comes from MATLAB code"),
+        ("x = 0;\nfor i = 1:9\n x = i;\n break\nend\na = x;", "x comes from MATLAB code"),
+        ("if rand > 0.5\n a = 0.9;\nend", "line 4: the MATLAB statement `if rand > 0.5` decides whether"),
+        ("steady;\na = y/2;", "line 5: here 'y' means its steady state"),
+        ("check\na = 0.9;", "line 5: unexpected"),
+        ("resid\na = 0.9;", "semicolon is missing"),
+    ],
+)
+def test_matlab_that_is_refused(read, lines, message):
+    with pytest.raises(ModelFileError, match=re.escape(message)):
+        read(AR + lines)
+
+
+def test_a_function_of_the_users_that_reaches_the_model_is_refused(read, write):
+    write("helper.m", "function x = helper()\nglobal M_\nM_.params(1) = 0; x = 1;")
+    with pytest.raises(ModelFileError, match="through helper.m"):
+        read(AR + "x = helper();")
+
+
+def test_saved_values(read, write, tmp_path):
+    savemat(tmp_path / "saved.mat", {"rho": 0.7, "par": {"b": 3.0}})
+    spec = read(AR + "load saved\nset_param_value('a', rho);\nb = par.b;")
+    assert (spec.parameters["a"], spec.parameters["b"]) == (0.7, 3)
+    savemat(tmp_path / "saved.mat", {"M_": {"params": np.ones(2)}})
+    with pytest.raises(ModelFileError, match="replaces Dynare's M_"):
+        read(AR + "load('saved.mat');")
+    write("saved.txt", "a 0.25\ny 0\n")
+    assert read(AR + "load_params_and_steady_state('saved.txt');").parameters["a"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("lines", "message", "a"),
+    [
+        ("stoch_simul(order=2);", "line 4: stoch_simul asks for order 2; it is solved at order 1", 0.5),
+        ("if 1, a = 0.9; end", "hands this whole line to MATLAB", 0.5),
+        ("shocks; var e; periods 1:2; values 1; end;", "deterministic shocks are passed over", 0.5),
+        ("simul(periods=9);\na = 0.9;", "simul is not run", 0.5),
+        ("stoch_simul;\na = 0.9;\nestimation;", "changes a between its stoch_simul and its estimation", 0.9),
+        ("stoch_simul;\nmake_data;\na = 0.9;\nestimation;", "`make_data`.*read only up to its stoch_simul", 0.5),
+        ("x = fzero(@f, 1);\ninitval; y = x; end;", "y is left without a guess", 0.5),
+    ],
+)
+def test_notices(read, lines, message, a):
+    with pytest.warns(RiseWarning, match=message):
+        assert read(AR + lines).parameters["a"] == a
+
+
+def test_an_estimated_parameter_keeps_the_value_of_the_first_stoch_simul(read):
+    spec = read(AR + "stoch_simul;\na = 0.9;\nestimated_params; a; end; varobs y; estimation;")
+    assert (spec.parameters["a"], spec.priors["a"].start) == (0.5, 0.9)
+
+
+def test_later_shocks_blocks(read):
+    text = AR.replace("varexo e", "varexo e u") + "shocks; var e = 4; var u = 9; corr e, u = 0.5; end;\n"
+    sizes = read(text + "shocks(overwrite); var u = 1; end;").parameters
+    assert [sizes[name] for name in ("stderr_e", "stderr_u", "corr_e_u")] == [0, 1, 0]
+    with pytest.raises(ModelFileError, match="state their correlation again"):
+        read(text + "shocks; var u = 1; end;")
+
+
+def test_a_matlab_function_in_the_steady_state_block_gives_way_to_the_solver(write):
+    write("find_k.m", "function k = find_k(alpha, beta, delta)")
+    block = "steady_state_model; k = find_k(alpha, beta, delta); c = k^alpha - delta*k; {} end;"
+    with pytest.warns(RiseWarning, match="solved for numerically"):
+        assert rise(write("m.mod", GROWTH + block.format(""))).get("sstate")["k"] == pytest.approx(capital(0.5))
+    with pytest.raises(ModelFileError, match="a parameter that rests on a MATLAB function .beta."):
+        rise(write("m.mod", GROWTH + block.format("beta = c/k;")))
+
+
+def test_a_steady_state_file_beside_the_model(write):
+    path = write("m.mod", GROWTH)
+    write("m_steadystate.m", STEADY_STATE_FILE)
+    with pytest.warns(RiseWarning, match="solved for numerically$"):
+        m = rise(path).solve()
+    assert_allclose([m.get("delta"), m.get("sstate")["k"]], [0.1, capital(0.1)])
+
+    write("m_steadystate.m", STEADY_STATE_FILE.replace("c = k^alpha", "beta = k; c = k^alpha"))
+    with pytest.warns(RiseWarning, match="It computes beta in other ways"):
+        assert math.isnan(read_model(path).parameters["beta"])
+
+    write("m_steadystate.m", STEADY_STATE_FILE.split("params = NaN")[0] + "ys = [k; c];")
+    with pytest.warns(RiseWarning):  # nothing is written back, so its delta stays its own
+        assert rise(path).get("sstate")["k"] == pytest.approx(capital(0.5))
