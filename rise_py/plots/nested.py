@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 
 from rise_py.common.types import Array
 from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_axes, new_grid, title
@@ -45,11 +46,13 @@ def plot_difference_map(
     # The smaller lobe sets the scale, as one side of a likelihood can be far deeper than the other is high.
     lobes = [size for size in (mean.max(), -mean.min()) if size > 0] or [1.0]
     limit = min(3 * min(lobes), max(lobes))
-    levels = np.linspace(-limit, limit, 21)
+    levels = ticker.MaxNLocator(20, symmetric=True).tick_values(-limit, limit)
     filled = ax.contourf(*grids, mean, levels=levels, cmap="RdBu", extend="both")
+    if mean.min() < 0 < mean.max():
+        ax.contour(*grids, mean, levels=[0], colors=GREY, linewidths=1)
     if unsure.any():
         ax.contourf(*grids, unsure.astype(float), levels=[0.5, 1.5], colors="none", hatches=["///"])
-    ax.figure.colorbar(filled, ax=ax, label="Extension less base", format="%.3g", ticks=levels[::5])
+    ax.figure.colorbar(filled, ax=ax, label="Extension less base", ticks=ticker.MaxNLocator(6, symmetric=True))
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
-    title(ax, "Hatched where the 95% interval holds zero")
+    title(ax, "Zero on the line; hatched where the sign is in doubt")
     return ax.figure

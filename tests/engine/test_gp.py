@@ -23,7 +23,8 @@ def random_process(seed, smoothness, bent=True):
     y = np.exp(np.sin(T).sum(axis=1))
     values = rng.normal(size=10) * [0.5, 0.5, 0.5, 0.1, 0.1, 0.1, 1, 1, 1, 1] - 4 * np.eye(10)[6]
     values[-1] = values[-1] if bent else -np.inf
-    return Process(T, y, Hyperparameters(smoothness, Warp.straight(y), values)), rng.normal(size=(6, 3))
+    hyper = Hyperparameters(smoothness, Warp.straight(y), values)
+    return Process(T, y, hyper, noisiness=rng.lognormal(size=25)), rng.normal(size=(6, 3))
 
 
 @given(st.integers(0, 2**32), SMOOTHNESSES)
@@ -33,7 +34,7 @@ def test_mean_and_covariance_agree_with_scikit_learn(seed, smoothness):
     # A constant of huge variance stands in for the flat prior on the level.
     kernel = kernels.Matern(1, nu=smoothness) + hyper.shape[1] * dot + hyper.shape[2] * dot**2 + 1e7
     scales, skews = hyper.metric
-    peer = GaussianProcessRegressor(kernel, alpha=hyper.nugget, optimizer=None)
+    peer = GaussianProcessRegressor(kernel, alpha=hyper.nugget * process.noisiness, optimizer=None)
     mean, covariance = peer.fit(np.expm1(skews * process.T) / skews / scales, process.w).predict(
         np.expm1(skews * new) / skews / scales, return_cov=True
     )
@@ -47,7 +48,8 @@ def test_the_evidence_gradient_against_differences(seed, smoothness):
     process, _ = random_process(seed, smoothness)
 
     def at(change):
-        return cost(Process(process.T, process.y, process.hyper.changed(slice(None), process.hyper.values + change)))
+        hyper = process.hyper.changed(slice(None), process.hyper.values + change)
+        return cost(Process(process.T, process.y, hyper, process.noisiness))
 
     assert_allclose(derivatives(process)[0], [(at(h) - at(-h)) / 2e-5 for h in 1e-5 * np.eye(10)], atol=1e-4, rtol=1e-5)
 
@@ -56,9 +58,10 @@ def test_the_evidence_gradient_against_differences(seed, smoothness):
 def test_leave_one_out_refits_the_trend(seed, smoothness):
     process, _ = random_process(seed, smoothness)
     mean, sd = process.leave_one_out()
-    without = Process(process.T[1:], process.y[1:], process.hyper)
+    without = Process(process.T[1:], process.y[1:], process.hyper, process.noisiness[1:])
     assert mean[0] == pytest.approx(without.mean(process.T[:1])[0], abs=1e-7)
-    assert sd[0] ** 2 / process.variance == pytest.approx(without.sd(process.T[:1])[0] ** 2 / without.variance)
+    unexplained = without.sd(process.T[:1], with_noise=False)[0] ** 2 / without.variance
+    assert sd[0] ** 2 / process.variance == pytest.approx(unexplained + process.noise * process.noisiness[0])
 
 
 def test_paths_have_the_posterior_moments():

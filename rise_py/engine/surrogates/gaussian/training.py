@@ -17,14 +17,16 @@ from rise_py.engine.surrogates.gaussian.warp import Warp
 TRENDS = ("constant", "linear", "quadratic")
 _NEARLY_STRAIGHT = -2.0  # a log bend
 _NEARLY_NOISELESS = 1e-6
+_NO_NUGGET = -27.0  # a log
 # The squared exponential extrapolates wildly where it is wrong, so it must win by this much for each point.
 _SMOOTHNESS_HANDICAP = 0.1
+_NUGGET_HANDICAP = 3.0
 
 
 class Form(NamedTuple):
     """What the user fixed. `smoothnesses` are the kernels to try.
 
-    A `cautious` fit to a small design has more folds, and keeps their processes as its `refits`.
+    A `cautious` fit to a small design interpolates if it can, has more folds, and keeps their `refits`.
     """
 
     smoothnesses: Sequence[float]
@@ -83,6 +85,10 @@ def _score(process: Process) -> float:
     return cost(process) + _SMOOTHNESS_HANDICAP * len(process.y) * math.isinf(process.hyper.smoothness)
 
 
+def _score_for_exactness(process: Process) -> float:
+    return cost(process) + _NUGGET_HANDICAP * (process.hyper.values[NUGGET] > _NO_NUGGET)
+
+
 def _search(
     fit: Callable[[Hyperparameters], Process], guess: Hyperparameters, other_side: Warp, form: Form
 ) -> tuple[Process, Hyperparameters]:
@@ -131,8 +137,11 @@ def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Tra
         hyper = process.hyper
         if hyper.nugget < _NEARLY_NOISELESS:
             # What passed for noise among fewer points may be a weak input. Interpolating brings it back.
-            hyper = hyper.changed(slice(d), np.minimum(hyper.values[:d], 4.0)).changed(NUGGET, -27.0)
+            hyper = hyper.changed(slice(d), np.minimum(hyper.values[:d], 4.0)).changed(NUGGET, _NO_NUGGET)
         process = fit(everything, hyper)
+    if form.cautious:
+        # Few points cannot tell a small nugget from none, and then the runs are taken as exact.
+        process = min(process, fit(everything, process.hyper.changed(NUGGET, _NO_NUGGET), 0), key=_score_for_exactness)
 
     # Leave-one-out at the fitted hyperparameters flatters, so each fold finds its own: afresh in a small design,
     # where the optimum itself may be luck, and by a few steps from the full fit in a large one.

@@ -81,9 +81,9 @@ class hierarchical(Surrogate):
     @accepts_pairs
     def doe(
         self,
+        *,
         base: int | None = None,
         extended: int | None = None,
-        *,
         interactions: int | None = None,
         near: int = 0,
         scheme: str = "sobol",
@@ -230,6 +230,8 @@ class hierarchical(Surrogate):
         try:
             points = as_points(x, self._names)
         except ValueError:
+            if not hasattr(x, "keys") and len(shared) not in (np.shape(x) or (1,)):
+                raise
             given = as_points(x, [self._names[j] for j in shared])
             points = np.tile(self.priors.start, (*given.shape[:-1], 1))
             points[..., shared] = given
@@ -266,7 +268,7 @@ class hierarchical(Surrogate):
         """The difference as the switches of the point `x` move to these `shares` of their distance from off."""
         return Approach.along(self.only("difference"), self.structure, x, shares, level)
 
-    def compare(self, held_out: Any, y: Any = None, *pairs: Any, **options: Any) -> "Contest":
+    def compare(self, held_out: Any, *rest: Any, **options: Any) -> "Contest":
         """Score this emulator and the standard ones on held-out runs: `X` and `y`, a `Design`, or a function.
 
         A function is run at `points` new points: as it is, near the off values, and off.
@@ -274,8 +276,11 @@ class hierarchical(Surrogate):
         from rise_py.engine.surrogates.nested.rivals import contest, held_out_runs
 
         self._fitted()
-        held_out = held_out if callable(held_out) or y is None else self._filled(as_rows(held_out, self._names))
-        return contest(self, self._standard.form, held_out_runs(self, held_out, y, *pairs, **options))
+        if callable(held_out) or isinstance(held_out, Design):
+            rest = (None, *rest)
+        else:
+            held_out, rest = self._filled(as_rows(held_out, self._names)), rest or (options.pop("y", None),)
+        return contest(self, self._standard.form, held_out_runs(self, held_out, *rest, **options))
 
     def gradient(self, X: Any) -> Array:
         X = self._filled(as_rows(X, self._names))

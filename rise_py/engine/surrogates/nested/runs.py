@@ -16,7 +16,7 @@ from rise_py.engine.surrogates.nested.structure import NEAR, Structure, Subset
 from rise_py.priors import JointPrior
 
 FEWEST_RUNS = 6  # of a term, so that its errors have more than four degrees of freedom
-_SAME_POINT = 1e-9  # in prior standard deviations
+_SAME_POINT = 3e-5  # in prior standard deviations; it lets through a file with six digits
 _ROUNDING = 32 * np.finfo(float).eps
 # A change below this share of a switch's effect is taken as the simulator's noise.
 TOLERANCE = 0.01
@@ -136,11 +136,11 @@ def _partners(structure: Structure, subset: Subset, T: Array, rows: Indices, can
     if len(lacking):
         same = ", ".join(structure.names[j] for j in structure.columns(subset))
         offs = " and ".join(f"{s.name} = {s.off:g}" for i, s in enumerate(structure.switches) if i not in subset)
-        others = ", ".join(map(str, lacking[1:8])) + ", ..." * (len(lacking) > 8)
+        others = ", ".join(map(str, lacking[1:8])) + f" and {len(lacking) - 8} more" * (len(lacking) > 8)
         raise ValueError(
             f"row {lacking[0]} has no partner: a run with the same {same}, and {offs}"
             + (f"; nor has row {others}" if others else "")
-            + ". Add the runs that missing_partners(X) lists, or remove the rows"
+            + ". Give the inputs to six digits or more, add the runs that missing_partners(X) lists, or remove the rows"
         )
     return places
 
@@ -169,7 +169,7 @@ def _check_repeats(
     """Runs that differ only in idle inputs must agree."""
     effects = np.concatenate([increments(groups, subset) for subset in itertools.islice(groups, 1, None)])
     effects = np.abs(effects[~np.isnan(effects)])
-    idle, gaps = X[rows] != X[firsts], np.abs(y[rows] - y[firsts])
+    idle, gaps = structure.idle(X[rows]) & (X[rows] != X[firsts]), np.abs(y[rows] - y[firsts])
     for k in np.flatnonzero(idle.any(axis=1) & (gaps > TOLERANCE * effects.sum() / max(len(effects), 1))):
         names = ", ".join(itertools.compress(structure.names, idle[k]))
         raise ValueError(

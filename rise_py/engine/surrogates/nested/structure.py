@@ -35,9 +35,10 @@ class Switch:
     extra: tuple[int, ...]
 
     def distance(self, X: Array) -> Array:
-        """u = (v - off) / reach for each row, with its sign."""
-        u = (X[:, self.column] - self.off) / self.reach
-        return np.where(np.abs(u) < _ROUNDING, 0.0, u)
+        """u = (v - off) / reach for each row, with its sign. An off value may come in single precision."""
+        v = X[:, self.column]
+        u = (v - self.off) / self.reach
+        return np.where((np.abs(u) < _ROUNDING) | (v == np.float32(self.off)), 0.0, u)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from rise_py.engine.surrogates.gaussian.posterior import Posterior
 from rise_py.engine.surrogates.gaussian.training import Form
 from rise_py.engine.surrogates.inputs import nearest
 from rise_py.engine.surrogates.nested.gates import LEAST_EXPONENT, Gate, estimate_gate, ungated
-from rise_py.engine.surrogates.nested.runs import FEWEST_RUNS, Group, increments
+from rise_py.engine.surrogates.nested.runs import FEWEST_RUNS, TOLERANCE, Group, increments
 from rise_py.engine.surrogates.nested.structure import Structure, Subset
 
 
@@ -72,8 +72,10 @@ class Term:
         label, y = structure.label(self.subset), self.psi.diagnostics.y
         if len(self.subset) == 1 and self.gates[0].exponent <= LEAST_EXPONENT and self.gates[0].sd:
             return [f"the effect of {label} does not fade near its off value, so the simulators may not nest there"]
-        if self.psi.is_flat and not is_constant(y) and not self.subset:
-            return ["the gp of the base found no pattern that predicts held-out points, so it is flat; add points"]
+        # A constant psi is a fair description of an effect, if it is nearly right.
+        varies = y.std() > TOLERANCE * np.abs(y).mean() if self.subset else not is_constant(y)
+        if self.psi.is_flat and varies and len(self.subset) < 2:
+            return [f"the gp of the {label} term found no pattern that predicts held-out points; add points"]
         return []
 
 
