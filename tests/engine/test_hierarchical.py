@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import optimize, stats
 from support import Counted
 
 from rise_py import Model, RiseWarning, emulate, example, fit, holdout_r2, predict, refine, sobol
@@ -354,6 +354,11 @@ def test_a_heavy_tailed_switch_and_emulate_s_options():
     h = emulate(m, nested, nsamples=100, check_nesting=False, rng=0)
     assert f.calls == len(h.design) == 100
     assert h.difference([1.5, 0.1]) == pytest.approx(f([1.5, 0.1]) - f([1.5, 0]), rel=0.1)
+    new = m.priors.sample(200, rng=1)
+    errors = np.abs(h.predict(new) - np.array([log_likelihood(x) for x in new]))
+    assert np.quantile(errors, 0.9) < 0.01
+    assert rmse(errors) < 0.4  # one draw is far out in the tail
+    assert_allclose(h.gradient([1.5, 0.8])[0], optimize.approx_fprime([1.5, 0.8], log_likelihood), rtol=0.01)
     assert emulate(m, nested, design=h.design, exponents=1).exponents == {"error": 1}
     assert f.calls == 102
     with pytest.raises(TypeError, match="option of method='hierarchical'"):

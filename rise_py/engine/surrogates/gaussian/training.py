@@ -155,5 +155,7 @@ def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Tra
         refits += [refit] * keeps_refits
 
     flat = _flat(T, y, noisiness)
-    beats_flat = (np.abs(y - held_out) - np.abs(y - flat.held_out)) @ process.noisiness**-0.5 < 0
+    # Noisy rows count for less. A win will do whether or not the quietest rows count for more.
+    excess, weights = np.abs(y - held_out) - np.abs(y - flat.held_out), process.noisiness**-0.5
+    beats_flat = min(excess @ weights, excess @ np.minimum(weights, 1)) < 0
     return Trained(process, held_out, held_out_sd, False, tuple(refits)) if beats_flat else flat

@@ -21,7 +21,7 @@ from rise_py.engine.surrogates.indices import Variances
 from rise_py.engine.surrogates.nested import runs
 from rise_py.engine.surrogates.nested.approach import Approach
 from rise_py.engine.surrogates.nested.nesting import check_nesting
-from rise_py.engine.surrogates.nested.structure import Structure, SwitchedInputs, columns_of
+from rise_py.engine.surrogates.nested.structure import Structure, columns_of, switched_inputs
 from rise_py.engine.surrogates.pick_freeze import pick_freeze
 from rise_py.priors import as_prior
 
@@ -46,8 +46,6 @@ class hierarchical(Surrogate):
     only when it is on. `exponents` fixes the power in g = |v - off|^p, for all switches or by switch; otherwise
     it is estimated. Inputs are names or positions. The other options are those of `gp`, for every term.
     """
-
-    inputs: SwitchedInputs
 
     @accepts_pairs
     def __init__(
@@ -76,7 +74,7 @@ class hierarchical(Surrogate):
             exponents=_read_exponents(exponents, self.structure),
             **self._standard.settings,
         )
-        self.inputs, self._task = SwitchedInputs(self.priors, self.structure), "extension"
+        self.inputs, self._task = switched_inputs(self.priors, self.structure), "extension"
 
     @accepts_pairs
     def doe(
@@ -288,7 +286,7 @@ class hierarchical(Surrogate):
         by_T, by_U = map(sum, zip(*(term.gradients(T, U) for term in self._summed)))
         gradient = by_T * self.inputs.slopes(X)
         for switch, slope in zip(self.structure.switches, np.transpose(by_U)):
-            gradient[:, switch.column] += slope / switch.reach
+            gradient[:, switch.column] += slope * switch.slope(X)
         return gradient
 
     def variances(self, subsets: Mask, rng: Seed) -> Variances:

@@ -76,7 +76,7 @@ def near_off(structure: Structure, X: Array, rng: np.random.Generator) -> Array:
     moved = X.copy()
     for switch in structure.switches:
         shares = (rng.permutation(len(X)) + 1 - rng.random(len(X))) / max(len(X), 1)
-        moved[:, switch.column] = switch.off + np.sign(switch.distance(X)) * NEAR * switch.reach * shares
+        moved[:, switch.column] = switch.value_at(np.sign(switch.distance(X)) * NEAR * shares)
     return moved
 
 
@@ -84,7 +84,7 @@ def like_the_prior(structure: Structure, priors: JointPrior, X: Array) -> Mask:
     """All rows but those near the off values that the prior would not put there. They would flatter a score."""
     share = 1.0
     for switch in structure.switches:
-        share *= np.ptp(priors.factors[switch.column].cdf(switch.off + NEAR * switch.reach * np.array([-1, 1])))
+        share *= np.ptp(priors.factors[switch.column].cdf(switch.value_at(np.array([-NEAR, NEAR]))))
     near, expected = structure.is_near(X), share * len(X)
     return np.ones(len(X), bool) if near.sum() > len(X) - FEWEST_RUNS else ~near | (np.cumsum(near) <= round(expected))
 

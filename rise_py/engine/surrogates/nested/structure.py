@@ -4,15 +4,14 @@ import itertools
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rise_py.common.options import chosen_names
 from rise_py.common.types import Array, Mask
-from rise_py.engine.surrogates.inputs import ASINH, LOG, Inputs
+from rise_py.engine.surrogates.inputs import ASINH, PLAIN, Inputs
 from rise_py.priors import JointPrior
 
 # Some switches, by their places in `Structure.switches`. The empty one stands for the base simulator.
@@ -26,19 +25,34 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class Switch:
-    """`reach` is the distance from `off` to the far end of the prior. `extra` are the columns that it wakes."""
+    """A value v lies at the signed distance u = squeeze(v - off) / reach, which is 1 at the far end of the prior.
+
+    squeeze is asinh(rate * .) for a prior with a heavy tail, where a power of v would magnify every error.
+    Otherwise `rate` is 0, and it is the identity. `extra` are the columns that the switch wakes.
+    """
 
     name: str
     column: int
     off: float
+    rate: float
     reach: float
     extra: tuple[int, ...]
 
+    def squeeze(self, v: Array) -> Array:
+        return np.arcsinh(self.rate * (v - self.off)) if self.rate else v - self.off
+
     def distance(self, X: Array) -> Array:
-        """u = (v - off) / reach for each row, with its sign. An off value may come in single precision."""
+        """u for each row. An off value may come in single precision."""
         v = X[:, self.column]
-        u = (v - self.off) / self.reach
+        u = self.squeeze(v) / self.reach
         return np.where((np.abs(u) < _ROUNDING) | (v == np.float32(self.off)), 0.0, u)
+
+    def value_at(self, u: Array) -> Array:
+        return self.off + (np.sinh(self.reach * u) / self.rate if self.rate else self.reach * u)
+
+    def slope(self, X: Array) -> Array:
+        """du/dv for each row."""
+        return (self.rate or 1.0) / np.hypot(1, self.rate * (X[:, self.column] - self.off)) / self.reach
 
 
 @dataclass(frozen=True)
@@ -149,27 +163,23 @@ def _switch(priors: JointPrior, column: int, off: Any, extra: tuple[int, ...]) -
     name, prior = priors.names[column], priors.factors[column]
     if not (isinstance(off, numbers.Real) and math.isfinite(off)):
         raise ValueError(f"the off value of {name} must be a finite number; got {off!r}")
-    reach = float(np.abs(prior.ppf([0.001, 0.999]) - float(off)).max())
-    if not reach:
+    ends = prior.ppf([0.001, 0.999])
+    if np.all(ends == off):
         raise ValueError(f"{name} is held fixed at its off value, so it is never on; widen its bounds")
-    return Switch(name, column, float(off), reach, extra)
+    is_heavy = Inputs(priors).maps[column, 0] != PLAIN
+    rate = 1 / np.abs(prior.ppf([0.25, 0.75]) - float(off)).mean() if is_heavy else 0.0
+    switch = Switch(name, column, float(off), float(rate), 1.0, extra)
+    return replace(switch, reach=float(np.abs(switch.squeeze(ends)).max()))
 
 
-class SwitchedInputs(Inputs):
-    """Coordinates that reach the off values: a switch with a heavy tail has an asinh in place of its log."""
-
-    def __init__(self, priors: JointPrior, structure: Structure) -> None:
-        super().__init__(priors)
-        self.structure = structure
-
-    @cached_property
-    def maps(self) -> Array:
-        maps = Inputs(self.priors).maps
-        for switch in self.structure.switches:
-            if maps[switch.column, 0] == LOG:
-                nodes, weights = self.priors.factors[switch.column].quadrature
-                rate = 1 / (weights @ np.abs(nodes - switch.off) ** 0.5) ** 2
-                values = np.arcsinh(rate * (nodes - switch.off))
-                centre = weights @ values
-                maps[switch.column] = ASINH, switch.off, rate, centre, (weights @ (values - centre) ** 2) ** -0.5
-        return maps
+def switched_inputs(priors: JointPrior, structure: Structure) -> Inputs:
+    """Coordinates that reach the off values, which the log of a switch with a heavy tail would not."""
+    inputs = Inputs(priors)
+    for switch in structure.switches:
+        if switch.rate:
+            nodes, weights = priors.factors[switch.column].quadrature
+            values = switch.squeeze(nodes)
+            centre = weights @ values
+            gain = (weights @ (values - centre) ** 2) ** -0.5
+            inputs.maps[switch.column] = ASINH, switch.off, switch.rate, centre, gain
+    return inputs

@@ -71,7 +71,10 @@ class Term:
     def cautions(self, structure: Structure) -> list[str]:
         label, y = structure.label(self.subset), self.psi.diagnostics.y
         if len(self.subset) == 1 and self.gates[0].exponent <= LEAST_EXPONENT and self.gates[0].sd:
-            return [f"the effect of {label} does not fade near its off value, so the simulators may not nest there"]
+            return [
+                f"the effect of {label} does not fade in the runs nearest to its off value. Either the simulators do "
+                "not nest, which check_nesting tells, or it fades closer in: add runs there, with near="
+            ]
         # A constant psi is a fair description of an effect, if it is nearly right.
         varies = y.std() > TOLERANCE * np.abs(y).mean() if self.subset else not is_constant(y)
         if self.psi.is_flat and varies and len(self.subset) < 2:
