@@ -37,6 +37,11 @@ def read(write):
             "var y; varexo e; model; y = 0.5*y(-1) + 2*exp(e + 0.5); end;",
         ),
         (
+            """var y k; parameters a; varexo e; k = 4; change_type(var) a; change_type(parameters) k;
+            model; y = a + e; k = 2*a; end;""",
+            "var y; varexo e; model; y = 2 + e; end;",
+        ),
+        (
             """var g; trend_var(growth_factor=g) A; var(deflator=A(-1)) y; varexo e;
             model; g = 1.02*exp(e); y = 0.5*y(-1) + 0.1*y(+1) + A; end; initval; g = 1; y = 1; end;""",
             """var g y; varexo e;
@@ -160,6 +165,9 @@ def test_later_shocks_blocks(read):
     text = AR.replace("varexo e", "varexo e u") + "shocks; var e = 4; var u = 9; corr e, u = 0.5; end;\n"
     sizes = read(text + "shocks(overwrite); var u = 1; end;").parameters
     assert [sizes[name] for name in ("stderr_e", "stderr_u", "corr_e_u")] == [0, 1, 0]
+    for triangle in ("[1, (0.5*a); 16]", "[1;\n 0.25 16]"):
+        spec = read(f"{text}Sigma_e = {triangle};")
+        assert (spec.parameters["stderr_u"], spec.shock_covariances["e", "u"]) == (4, 0.25)
     with pytest.raises(ModelFileError, match="state their correlation again"):
         read(text + "shocks; var u = 1; end;")
 

@@ -50,7 +50,7 @@ _FEATURES = {
     r"markov_switching|ms_\w+|svar\w*|sbvar": "a structural VAR",
     r"(var|trend_component|var_expectation|pac)_model|pac_target_info": "a semi-structural model",
     r"heterogeneity_\w+": "a model of heterogeneous agents",
-    r"model_remove|model_replace|var_remove|change_type": "editing the model after its block",
+    r"model_remove|model_replace|var_remove": "editing the model after its block",
     r"heteroskedastic_shocks|filter_initial_state|deterministic_trends|varexobs|dsample|initval_file": "this statement",
 }
 # What Dynare reads before it runs anything, whatever MATLAB's branches say.
@@ -62,13 +62,8 @@ _BLOCKS = (
     *("estimated_params", "estimated_params_init", "estimated_params_bounds", "estimated_params_remove"),
 )
 _TAKE_NAMES = (
-    "varobs",
-    "predetermined_variables",
-    "stoch_simul",
-    "estimation",
-    "calib_smoother",
-    "unit_root_vars",
-    "osr_params",
+    *("varobs", "predetermined_variables", "change_type", "unit_root_vars", "osr_params"),
+    *("stoch_simul", "estimation", "calib_smoother"),
 )
 
 
@@ -99,6 +94,9 @@ class _DynareReader(Reader):
         self.simulated: dict[str, float] | None = None  # the parameters at the first stoch_simul
         self._done = self._loglinear = self._unchecked = self._verbatim = self._follows_homotopy = False
         self._steady_state: list[Statement] = []
+        # change_type holds for the whole file, also above it.
+        changes = re.findall(r"\bchange_type\s*\(\s*(var|varexo|parameters)\s*\)([^;]*);", source.text)
+        self._retyped = {name: _DECLARATIONS[to] for to, names in changes for name in re.findall(r"\w+", names)}
         self._homotopy: list[tuple[Token, Node]] = []
         self._prior_restriction: Statement | None = None
         self._commands: dict[str, Callable[[Command], None]] = {
@@ -119,6 +117,7 @@ class _DynareReader(Reader):
             "estimation": self._estimation,
             "calib_smoother": self._calib_smoother,
             "osr_params": lambda command: None,
+            "change_type": lambda command: command.allow("var", "varexo", "parameters"),
             "verbatim": self._start_verbatim,
             **dict.fromkeys(_OTHER_SOLVERS, self._other_solver),
             **dict.fromkeys((*_REPORT_BLOCKS, *_PRIOR_RESTRICTIONS), self._pass_over_block),
@@ -173,6 +172,8 @@ class _DynareReader(Reader):
             self._take_matlab()
         elif kind != "definition" and script.is_next(r"\w+\s*=(?!=)"):
             self._assign(word)
+        elif word == "Sigma_e" and script.is_next(r"\w+\s*=\s*\["):
+            self._covariance_matrix(script.take_matlab())
         elif kind == "parameter" and script.is_next(r"\w+\.(prior|options|subsamples)"):
             raise self.source.unsupported(script.cursor, "this form of a prior", "use the estimated_params block")
         elif script.is_next(r"\w+\s*[=.]"):
@@ -247,7 +248,7 @@ class _DynareReader(Reader):
         for name, *labels in (entry.children for entry in entries[len(settings) :]):
             if name in (*_DECLARATIONS, "model", "varobs"):
                 raise self.source.error(position(name), f"a semicolon is missing before {str(name)!r}")
-            self.declare(name, kind)
+            self.declare(name, self._retyped.get(name, kind))
             names.append(name)
             attributes = option_texts(labels[-1]) if labels and not isinstance(labels[-1], Token) else {}
             if "long_name" in attributes:
@@ -312,6 +313,11 @@ class _DynareReader(Reader):
             elif statement.word.lower() != "values":
                 statements.append(self._script.parse(statement, "shock_statement"))
         self._noise.read_block(statements)
+
+    def _covariance_matrix(self, statement: Statement) -> None:
+        if self._matlab.runs and not self._values.locked:
+            self._matlab.check_certain(statement)
+            self._noise.read_triangle(self._script.parse(statement, "triangle"))
 
     def _observation_trends(self, command: Command) -> None:
         command.allow()

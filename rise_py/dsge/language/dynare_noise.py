@@ -2,7 +2,7 @@
 
 import math
 
-from lark import Token
+from lark import Token, Tree
 
 from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.dynare_values import Values
@@ -95,6 +95,20 @@ class Noise:
             if self._parameters[self._correlated[pair]] and scale != self._scale(pair):
                 message = "this block changes the size of {} or {}; state their correlation again in it"
                 raise reader.source.error(position(statements[0]), message.format(*pair))
+
+    def read_triangle(self, node: Node) -> None:
+        """The old statement `Sigma_e = [...]`, with the upper or the lower triangle of the shocks' covariance."""
+        name, *rows = node.children
+        shocks = [Token("NAME", shock, position(name)) for shock in self._reader.spec.shocks]
+        lengths, rising = [len(row.children) for row in rows], list(range(1, len(shocks) + 1))
+        if lengths not in (rising, rising[::-1]):
+            raise self._reader.source.error(position(name), f"Sigma_e takes a triangle of {len(shocks)} rows")
+        statements = []
+        for i, row in enumerate(rows):
+            for j, entry in enumerate(row.children, 0 if lengths == rising else i):
+                pair = [shocks[i]] if i == j else [shocks[i], shocks[j]]
+                statements.append(Tree("variance" if i == j else "covariance", [*pair, entry]))
+        self.read_block(statements)
 
     def finish(self) -> None:
         spec = self._reader.spec

@@ -24,7 +24,11 @@ from rise_py.dsge.specification import STEADY, Date, ModelFileError, dated, para
 _GUESS = se.RealDouble(0.5)  # the usual unknown is a share, such as hours worked
 _COMMENTS = re.compile(rf"(?P<keep>{QUOTED})|^[ \t]*%\{{[ \t]*$(?s:.*?)^[ \t]*%\}}|%.*|\.\.\..*\n", re.MULTILINE)
 # The loops with which these files move values between Dynare's vectors and local names.
-_READS_PARAMETERS = re.compile(r"eval\s*\(.*['\"]\s*=\s*(M_\.)?params\(")
+_LEAVES_PARAMETERS = re.compile(
+    r"""eval\s*\(.*(['"]\s*=\s*(M_\.)?params\(|['"]ys\(|endo_names)
+    |(if|else(if)?|while|switch|case|otherwise|try|catch|return|end\w*|assignin)\b""",
+    re.VERBOSE,
+)
 _WRITES_PARAMETERS = re.compile(r"eval\s*\(.*params\(.*\)\s*=|params\(.*\)\s*=\s*eval\(|set_param_value\(.*\beval\(")
 
 
@@ -70,13 +74,15 @@ class _MatlabFile:
         self._locals: dict[str, Expr] = {name: parameter(name) for name in self._declared}
         self._guessed: set[str] = set()
         self._written: dict[str, Expr | None] = {}  # parameters, with None for those that rest on a guess
-        self._rests_on_guess = self._lost = False
+        self._rests_on_guess = False
+        self._lost: list[str] = []  # statements that we cannot follow
         known = ChainMap(self._locals, {"params": None})
         self._scope = Scope(self._script.source, self._lookup, lambda: known, matlab_rules=True)
 
     def _lookup(self, name: str, index: Date | None) -> Expr | None:
         if name == "params" and isinstance(index, int) and 0 < index <= len(self._declared):
-            return parameter(self._declared[index - 1])
+            name = self._declared[index - 1]
+            return self._written.get(name, parameter(name))
         self._rests_on_guess |= name in self._guessed
         return self._locals.get(name) if index is None else None
 
@@ -120,20 +126,24 @@ class _MatlabFile:
             if len(entries := [entry for entry in entries if entry]) == len(self._spec.variables):
                 self._locals.update(zip(self._spec.variables, [self._formula(entry)[0] for entry in entries]))
         elif plain and word == "params":
-            self._lost |= not re.match(r"\s*(M_\.params$|(nan|zeros)\()", plain[2], re.IGNORECASE)
+            if not re.match(r"\s*(M_\.params$|(nan|zeros)\(|\[\])", plain[2], re.IGNORECASE):
+                self._lost.append(text)
         elif plain:
             self._locals[word], exact = self._formula(plain[2])
             (self._guessed.discard if exact and certain else self._guessed.add)(word)
         elif targets := [target.partition(".")[0] for target in assigned_names(text)]:
-            self._lost |= "params" in targets or "M_" in targets
+            if "params" in targets or "M_" in targets:
+                self._lost.append(text)
             self._locals.update(dict.fromkeys(targets, _GUESS))
             self._guessed.update(targets)
-        elif not (is_harmless(word) or _READS_PARAMETERS.match(text) or re.search(r"['\"]ys\(", text)):
-            self._lost |= not re.fullmatch(r"if|else(if)?|while|switch|case|otherwise|try|catch|return|end\w*", word)
+        elif not (is_harmless(word) or _LEAVES_PARAMETERS.match(text)):
+            self._lost.append(text)
 
     def _finish(self) -> None:
         spec = self._spec
         written = {name: value for name, value in self._written.items() if name in self._declared}
+        if any("param" in text for text in self._lost):  # any that it assigns may be written back
+            written |= {name: None for name in self._declared if self._locals[name] != parameter(name)}
         unknown = [name for name, value in written.items() if value is None]
         changed = {name: value for name, value in written.items() if value is not None and value != parameter(name)}
         # Every formula is in the parameters as they were before the file ran, so those change last.

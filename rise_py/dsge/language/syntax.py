@@ -13,7 +13,7 @@ Node = Any  # a lark Tree, whose children's types follow from its rule in the gr
 _RULES = (
     *("rise_names", "rise_model", "rise_assignments", "rise_parameterization", "rise_restrictions"),
     *("declaration", "command", "model_statement", "shock_statement", "estimated", "assignment"),
-    *("trend_declaration", "observation_trend", "steady_state_step", "formula"),
+    *("trend_declaration", "observation_trend", "steady_state_step", "formula", "triangle"),
 )
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
