@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from rise_py import ModelFileError, RiseWarning
-from rise_py.dsge.language import macro_expressions, read_model
+from rise_py.dsge.language import read_model
+from rise_py.dsge.language.macros import expressions
 
 DYNARE = "var y; varexo e; parameters a;\n{}\nmodel; y = a*y(-1) + e; end;"
 RISE = "@endogenous y\n@exogenous e\n@model y = e;\n@parameters\n{}"
@@ -134,7 +135,7 @@ def test_several_files_make_one_model(write):
     ],
 )
 def test_errors_and_limits(write, monkeypatch, lines, message):
-    monkeypatch.setattr(macro_expressions, "MAX_STEPS", 20_000)
+    monkeypatch.setattr(expressions, "MAX_STEPS", 20_000)
     with pytest.raises(ModelFileError, match=f"m.mod, (line .: .*)?{message}"):
         read_model(write("m.mod", DYNARE.format(lines)))
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from rise_py.dsge.language.dynare import read_dynare
-from rise_py.dsge.language.macro_values import read_flags
-from rise_py.dsge.language.rise import read_rise
+from rise_py.dsge.language.dynare.reader import read_dynare
+from rise_py.dsge.language.macros.values import read_flags
+from rise_py.dsge.language.rise.reader import read_rise
 from rise_py.dsge.language.source import ModelFile, open_sources
 from rise_py.dsge.specification import Specification
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rise_py.common.options import suggest
-from rise_py.dsge.language.macro_values import Value
-from rise_py.dsge.language.macros import RiseMacros
+from rise_py.dsge.language.macros.directives import RiseMacros
+from rise_py.dsge.language.macros.values import Value
 from rise_py.dsge.language.reader import Kind, Reader
-from rise_py.dsge.language.rise_chains import Chains
-from rise_py.dsge.language.rise_parameters import add_calibration, add_restriction
+from rise_py.dsge.language.rise.chains import Chains
+from rise_py.dsge.language.rise.parameters import add_calibration, add_restriction
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import parse
 from rise_py.dsge.specification import Specification, parameter

@@ -8,8 +8,8 @@ from lark import Token
 
 from rise_py.common.symbolic import Expr
 from rise_py.dsge.language.expressions import Scope
-from rise_py.dsge.language.macro_expressions import Evaluator, Unknown
-from rise_py.dsge.language.macro_values import Value, as_number
+from rise_py.dsge.language.macros.expressions import Evaluator, Unknown
+from rise_py.dsge.language.macros.values import Value, as_number
 from rise_py.dsge.language.reader import Kind, Reader
 from rise_py.dsge.language.source import read_source
 from rise_py.dsge.language.syntax import Node, position

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lark import Token
 
 from rise_py.common.options import suggest
-from rise_py.dsge.language.dynare_script import Statement
+from rise_py.dsge.language.dynare.script import Statement
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import Node, position
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from rise_py.dsge.language.dynare_noise import Noise
-from rise_py.dsge.language.dynare_options import Command
+from rise_py.dsge.language.dynare.noise import Noise
+from rise_py.dsge.language.dynare.options import Command
 from rise_py.dsge.language.expressions import Scope
 from rise_py.dsge.language.reader import Reader
 from rise_py.dsge.language.syntax import Node, position

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from lark import Token, UnexpectedInput
 
 from rise_py.common.options import suggest
-from rise_py.dsge.language import macro_values as values
-from rise_py.dsge.language.macro_values import Value, as_list, as_number, as_text, is_true
+from rise_py.dsge.language.macros import values
+from rise_py.dsge.language.macros.values import Value, as_list, as_number, as_text, is_true
 from rise_py.dsge.language.syntax import Node, load_grammar
 
 MAX_STEPS = 1_000_000  # lines written, operations, and entries of the arrays that these make
@@ -35,7 +35,7 @@ def parse_macro(text: str, rule: str) -> Node:
     if rule == "matlab":
         text = re.sub(r"""'[^']*'|"[^"]*"|\[[^\[\]'"]*\]""", _with_commas, text)
     try:
-        return load_grammar("macros.lark", ("dynare", "dynare_loop", "matlab")).parse(text, rule)
+        return load_grammar("macros/grammar.lark", ("dynare", "dynare_loop", "matlab")).parse(text, rule)
     except UnexpectedInput:
         raise ValueError(f"cannot read the macro expression {text.strip()[:60]!r}") from None
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from rise_py.common.options import suggest
 from rise_py.common.reports import warn
-from rise_py.dsge.language.macro_expressions import MAX_STEPS, Evaluator, Function, parse_macro
-from rise_py.dsge.language.macro_values import Value, as_list, as_text, is_true
+from rise_py.dsge.language.macros.expressions import MAX_STEPS, Evaluator, Function, parse_macro
+from rise_py.dsge.language.macros.values import Value, as_list, as_text, is_true
 from rise_py.dsge.language.source import EXTENSIONS, Place, Source, find_file, read_source
 from rise_py.dsge.specification import ModelFileError
 
@@ -238,8 +238,8 @@ class DynareMacros(_Macros):
 
 
 _RISE_COMMENTS = re.compile(
-    r'(?P<keep>"[^"\n]*")|^[ \t]*%\{[ \t]*$(?s:.*?)^[ \t]*%\}|(?P<unclosed>^[ \t]*%\{[ \t]*$)|(?:%|//|\.\.\.).*'
-    r"|/\*(?s:.*?)(?:\*/|\Z)",
+    r'(?P<keep>"[^"\n]*")|^[ \t]*%\{[ \t]*$(?s:.*?)^[ \t]*%\}|/\*(?s:.*?)\*/'
+    r"|(?P<unclosed>^[ \t]*%\{[ \t]*$|/\*)|(?:%|//|\.\.\.).*",
     re.MULTILINE,
 )
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import symengine as se
 
 from rise_py.common.symbolic import Expr
-from rise_py.dsge.language.dynare_matlab import BRANCH_OPENERS, ENDS, assigned_names, is_harmless
-from rise_py.dsge.language.dynare_script import QUOTED, Script, Statement
+from rise_py.dsge.language.dynare.matlab import BRANCH_OPENERS, ENDS, assigned_names, is_harmless
+from rise_py.dsge.language.dynare.script import QUOTED, Script, Statement
 from rise_py.dsge.language.expressions import Scope, is_function
 from rise_py.dsge.language.reader import Reader
 from rise_py.dsge.language.source import Source, read_source

@@ -5,9 +5,9 @@ import enum
 import re
 from dataclasses import dataclass, field
 
-from rise_py.dsge.language.dynare_script import QUOTED, MatlabLine, Script, Statement
-from rise_py.dsge.language.dynare_values import Computed, Values
-from rise_py.dsge.language.macro_values import Value, as_list, is_true, read_flags
+from rise_py.dsge.language.dynare.script import QUOTED, MatlabLine, Script, Statement
+from rise_py.dsge.language.dynare.values import Computed, Values
+from rise_py.dsge.language.macros.values import Value, as_list, is_true, read_flags
 from rise_py.dsge.language.source import MAX_BYTES, find_file
 
 _WRITE_VALUES = "MATLAB is not run, so write the values into the file"

@@ -1,4 +1,4 @@
-"""Dynare's model language. Statements take effect in order, as they do when Dynare runs the file."""
+"""A Dynare file's statements, which take effect in order, as they do when Dynare runs the file."""
 
 import math
 import re
@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 
 from lark import Token
 
-from rise_py.dsge.language import dynare_steady_state
-from rise_py.dsge.language.dynare_estimated import EstimatedParameters
-from rise_py.dsge.language.dynare_matlab import Matlab
-from rise_py.dsge.language.dynare_model import ModelBlock
-from rise_py.dsge.language.dynare_noise import Noise
-from rise_py.dsge.language.dynare_options import Command, estimation_options, option_texts, solution_options
-from rise_py.dsge.language.dynare_script import COMMENTS, MatlabLine, Script, Statement
-from rise_py.dsge.language.dynare_values import Values
-from rise_py.dsge.language.macro_values import Value
-from rise_py.dsge.language.macros import DynareMacros
+from rise_py.dsge.language.dynare import steady_state
+from rise_py.dsge.language.dynare.estimated import EstimatedParameters
+from rise_py.dsge.language.dynare.matlab import Matlab
+from rise_py.dsge.language.dynare.model import ModelBlock
+from rise_py.dsge.language.dynare.noise import Noise
+from rise_py.dsge.language.dynare.options import Command, estimation_options, option_texts, solution_options
+from rise_py.dsge.language.dynare.script import COMMENTS, MatlabLine, Script, Statement
+from rise_py.dsge.language.dynare.values import Values
+from rise_py.dsge.language.macros.directives import DynareMacros
+from rise_py.dsge.language.macros.values import Value
 from rise_py.dsge.language.reader import Kind, Reader
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import Node, position
@@ -132,9 +132,9 @@ class _DynareReader(Reader):
             self._matlab.check_closed()
         spec = self.spec
         if self._steady_state:
-            dynare_steady_state.read_block(self, self._script, self._steady_state)
+            steady_state.read_block(self, self._script, self._steady_state)
         else:
-            dynare_steady_state.read_matlab_file(self)
+            steady_state.read_matlab_file(self)
         self._block.finish(self._values.levels)
         self._noise.finish()
         spec.priors = self._estimated.priors()

@@ -5,7 +5,7 @@ import math
 from lark import Token, Tree
 
 from rise_py.common.symbolic import Expr
-from rise_py.dsge.language.dynare_values import Values
+from rise_py.dsge.language.dynare.values import Values
 from rise_py.dsge.language.reader import Reader
 from rise_py.dsge.language.syntax import Node, position
 from rise_py.dsge.specification import parameter

@@ -9,7 +9,7 @@ import symengine as se
 from lark import Token
 
 from rise_py.common.symbolic import Expr
-from rise_py.dsge.language.dynare_options import option_texts
+from rise_py.dsge.language.dynare.options import option_texts
 from rise_py.dsge.language.expressions import shifted
 from rise_py.dsge.language.reader import Reader
 from rise_py.dsge.language.syntax import Node

@@ -1,0 +1,1 @@
+"""Dynare's language."""

@@ -1,0 +1,1 @@
+"""The macro processors of both languages."""
