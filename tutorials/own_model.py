@@ -13,8 +13,9 @@ NEW_KEYNESIAN = """
     x = x{+1} - (r - p{+1}) + g;
     p = beta*p{+1} + kappa*x + u;
     r = phi*p + 0.25*x;
-    g = rho_g*g{-1} + sig_g*e_g;
-    u = rho_u*u{-1} + sig_u*e_u;
+    @for s = {g, u}
+        @{s} = rho_@{s}*@{s}{-1} + sig_@{s}*e_@{s};
+    @end
 @parameterization
     beta, 0.99;
     kappa, 0.2, 0.2, 0.04, gamma;

@@ -195,8 +195,11 @@ class Matlab:
     def _run(self, statement: Statement, text: str) -> None:
         word = statement.word
         plain = re.fullmatch(r"(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
+        member = re.fullmatch(r"\w+\.(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
         if plain and not _STRUCTURES.match(word) and (found := self._value(plain[2])):
             self._set(word, found, statement)
+        elif member and not _STRUCTURES.match(word) and word not in ("M_", "oo_", "options_"):
+            self._set_field(statement, *member.groups())
         elif word == "load" and not plain:
             self._load(statement, re.findall(r"[^\s(),'\"]+", text)[1:])
         elif call := re.fullmatch(r"set_param_value\s*\((.*)\)", text, re.DOTALL):
@@ -212,6 +215,14 @@ class Matlab:
             raise self._refusal(
                 statement, "could change the model", "MATLAB is not run, so remove it, or check its spelling"
             )
+
+    def _set_field(self, statement: Statement, name: str, formula: str) -> None:
+        word = statement.word
+        record = self._value(word) if self._values.is_known(word) else Computed({}, set())
+        if (found := self._value(formula)) and record and isinstance(record.value, dict):
+            self._set(word, Computed(record.value | {name: found.value}, record.origins | found.origins), statement)
+        else:
+            self._pass_over(statement, f"{word} = {formula}")
 
     def _set_parameter(self, statement: Statement, arguments: Computed | None) -> None:
         self.check_certain(statement)
@@ -235,9 +246,10 @@ class Matlab:
             if _STRUCTURES.match(name):
                 raise self._refusal(statement, f"replaces Dynare's {name}", _WRITE_VALUES)
             try:
-                self._set(name, Computed(read_flags({name: value})[name], set()), statement)
+                known = Computed(read_flags({name: value})[name], set()) if getattr(value, "ndim", 0) < 2 else None
             except ValueError:
-                self._set(name, None, statement)
+                known = None
+            self._set(name, known, statement)
 
     def _only_shows(self, word: str) -> bool:
         """Whether a statement that starts with `word` and assigns nothing just prints a value."""

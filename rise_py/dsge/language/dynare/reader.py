@@ -130,6 +130,8 @@ class _DynareReader(Reader):
             self._done |= self.simulated is not None and not past_simulation
         if not (self._done or self._values.locked):
             self._matlab.check_closed()
+            if self.simulated is not None:  # the estimation that we read on for is never reached
+                return _DynareReader(self.source).read(past_simulation=False)
         spec = self.spec
         if self._steady_state:
             steady_state.read_block(self, self._script, self._steady_state)
