@@ -86,6 +86,7 @@ def test_static_equations_trends_and_the_diffuse_start(read):
         ("if 0\nshocks; var e = 1; end;\na = 0.9;\nend", 0.5),
         ("par.a = 0.2;\npar.b = 2*par.a;\na = par.b;", 0.4),
         ("stoch_simul;\na = 0.9;\nif 0\nestimation;\nend", 0.5),
+        ("if [1 2] ~= [1 3]\n a = 0.9;\nend", 0.5),
         ("for i = 1:3\n a = a/i;\nend", 0.5 / 6),
         ("for r = [0.7 0.8]\n set_param_value('a', r);\n stoch_simul;\nend", 0.7),
         ("for i = 1:1e9\n z(i) = rand;\nend", 0.5),

@@ -82,10 +82,12 @@ def _on_numbers(function: Callable[..., Any]) -> Callable[..., float]:
 
 
 def _on_each(function: Callable[[Value, Value], bool]) -> Callable[[Value, Value], Value]:
-    """A MATLAB comparison, which takes an array on one side entry by entry."""
+    """A MATLAB comparison, which takes arrays entry by entry."""
 
     def compare(left: Value, right: Value) -> Value:
-        if isinstance(left, list) == isinstance(right, list):
+        if isinstance(left, list) and isinstance(right, list):
+            return [function(*pair) for pair in zip(left, right, strict=True)]
+        if not (isinstance(left, list) or isinstance(right, list)):
             return function(left, right)
         return [function(*pair) for pair in itertools.product(as_list(left), as_list(right))]
 
