@@ -5,20 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rise_py.common.failure import Cause, Failure, decipher
+    from rise_py.common.files import SavedFileError
     from rise_py.common.reports import RiseWarning
     from rise_py.dsge.data.dates import ts
     from rise_py.dsge.specification import ModelFileError
+    from rise_py.engine.evaluation import Interrupted, forget_target
+    from rise_py.engine.saving import load, save
     from rise_py.examples import example
     from rise_py.matlab import *  # noqa: F403
     from rise_py.model import Model, SolveError
+    from rise_py.model.exchange import read_design, write_design
     from rise_py.priors import JointPrior
 
 # Each name is imported on first use, which keeps `import rise_py` quick.
 _HOMES = {
     "common.failure": ["Cause", "Failure", "decipher"],
     "common.reports": ["RiseWarning"],
+    "common.files": ["SavedFileError"],
     "dsge.data.dates": ["ts"],
     "dsge.specification": ["ModelFileError"],
+    "engine.evaluation": ["Interrupted", "forget_target"],
+    "engine.saving": ["load", "save"],
     "examples": ["example"],
     "matlab": [
         *("rise", "get", "solve", "log_posterior_kernel", "log_prior_density", "pull_objective"),
@@ -27,6 +34,7 @@ _HOMES = {
         *("metamodel", "plot_fit", "first_order_effect", "cdf_plot", "correlation_patterns_plot"),
     ],
     "model": ["Model", "SolveError"],
+    "model.exchange": ["read_design", "write_design"],
     "priors": ["JointPrior"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

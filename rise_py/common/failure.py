@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Cause(IntEnum):
-    """Why an evaluation failed. This is RISE's `retcode`: 0 is success."""
+    """Why an evaluation failed. This is RISE's `retcode`: 0 is success. Saved files hold these numbers."""
 
     SUCCESS = 0
     NO_STEADY_STATE = 1
@@ -20,6 +20,8 @@ class Cause(IntEnum):
     NOT_A_REAL_NUMBER = 9
     PENALTY = 10
     EXCEPTION = 11
+    TIMEOUT = 12
+    CRASHED = 13
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")

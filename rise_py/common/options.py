@@ -5,7 +5,7 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -75,8 +75,11 @@ def accepts_pairs(function: F) -> F:
     """Let callers give a function's keyword-only options as name/value pairs or as a dict."""
     parameters = inspect.signature(function).parameters.values()
     n_positional = sum(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
-    known = [p.name for p in parameters if p.name != "self"]
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    known = [p.name for p in parameters if p.name != "self" and p.kind is not p.VAR_KEYWORD]
+    # Options that several functions share are declared as **options: Unpack[a TypedDict].
+    shared = [get_args(p.annotation) for p in parameters if p.kind is p.VAR_KEYWORD]
+    takes_any = shared == [()]
+    known += [name for declared in shared if declared for name in declared[0].__annotations__]
     caller = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
 
     @functools.wraps(function)

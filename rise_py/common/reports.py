@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +38,13 @@ def with_progress(items: Iterable[T], label: str, show: bool = True) -> Iterable
     from tqdm import tqdm
 
     return tqdm(items, desc=label, delay=QUIET_SECONDS, leave=False) if show else items
+
+
+def progress_bar(total: int, label: str, show: bool = True) -> Any:
+    """The same bar, for work that calls its `update`."""
+    from tqdm import tqdm
+
+    return tqdm(total=total, desc=label, delay=QUIET_SECONDS, leave=False, disable=not show)
 
 
 def _written(text: str, path: str | os.PathLike[str] | None) -> str:

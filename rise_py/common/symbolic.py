@@ -1,5 +1,6 @@
 """Symbolic expressions as machine code, through the LLVM that symengine ships."""
 
+import pickle
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,20 +14,23 @@ Expr = Any  # symengine has no type information
 
 
 class CompiledFunction:
-    """A map from a vector to a vector, compiled on first use and again after unpickling.
+    """A map from a vector to a vector, compiled on first use. A compiled one is compiled again as it is unpickled.
 
     Input symbols must not be named x0, x1, ...: symengine gives those names to common subexpressions.
     """
 
     def __init__(self, inputs: Sequence[Expr], outputs: Sequence[Expr]) -> None:
-        self._inputs = list(inputs)
-        self._outputs = [se.sympify(output) for output in outputs]
-        self._size = len(outputs)
+        self._source: Any = list(inputs) or [se.Symbol("unused")], [se.sympify(output) for output in outputs]
+        self._has_inputs, self._size = bool(len(inputs)), len(outputs)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return pickle.dumps(self._source)
 
     @cached_property
     def _lambdified(self) -> Any:
-        inputs = self._inputs or [se.Symbol("unused")]
-        return se.Lambdify(inputs, self._outputs, backend="llvm", cse=True, opt_level=1)
+        # Unpickling reorders sums, and so their rounding. Every process must compile the same copy.
+        return se.Lambdify(*pickle.loads(self._packed), backend="llvm", cse=True, opt_level=1)
 
     @cached_property
     def _write(self) -> Callable[[Array, Array], None]:
@@ -35,11 +39,16 @@ class CompiledFunction:
     def __call__(self, x: Array) -> Array:
         """The outputs at `x`, a contiguous vector whose length is not checked."""
         out = np.empty(self._size)
-        self._write(x if self._inputs else out, out)
+        self._write(x if self._has_inputs else out, out)
         return out
 
     def on_rows(self, X: Array) -> Array:
         return self._lambdified(X).reshape(len(X), self._size) if len(X) else np.empty((0, self._size))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CompiledFunction, (self._inputs, self._outputs)
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._packed, self._has_inputs, self._size, "_lambdified" in self.__dict__
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._packed, self._has_inputs, self._size, was_compiled = state
+        if was_compiled:
+            self._write  # noqa: B018 (now, so that a timeout does not count it)

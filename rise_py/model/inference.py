@@ -3,11 +3,14 @@
 import copy
 from typing import Any
 
+from rise_py.common.files import FilePath
 from rise_py.common.options import accepts_pairs, check_nargout, check_option_names, first_outputs
 from rise_py.common.types import Seed
 from rise_py.engine import inversion, samplers, surrogates
 from rise_py.engine import sensitivity as views
-from rise_py.engine.optimization import estimate_mode
+from rise_py.engine.evaluation import Sharing, Workers, seed_for
+from rise_py.engine.optimization import Estimation, estimate_mode
+from rise_py.engine.saving import load
 from rise_py.model.dynamics import ModelDynamics
 from rise_py.priors import as_prior
 
@@ -39,16 +42,29 @@ class Model(ModelDynamics):
         *,
         estim_parallel: int | None = None,
         estim_max_trials: int = 500,
+        mode_file: FilePath | Estimation | None = None,
         progress: bool = True,
         rng: Seed = 0,
         **options: Any,
     ) -> "Model":
-        """The model at its posterior mode, found from `estim_parallel` starts. Its `estimation` has the results."""
-        check_option_names("estimate", options, [*self._option_names(), "estim_parallel", "estim_max_trials", "rng"])
+        """The model at its posterior mode, found from `estim_parallel` starts. Its `estimation` has the results.
+
+        A `mode_file`, from `m.estimation.save`, takes the place of the search.
+        """
+        own = ["estim_parallel", "estim_max_trials", "mode_file", "rng", *Sharing.__annotations__]
+        check_option_names("estimate", options, [*self._option_names(), *own])
+        sharing = {name: options.pop(name) for name in Sharing.__annotations__ if name in options}
         model = self.set(**options) if options else self
         priors = model.priors
         model._likelihood  # noqa: B018 (as in pull_objective)
-        found = estimate_mode(model._log_posterior, priors, estim_parallel, estim_max_trials, progress, rng)
+        if mode_file is None:
+            workers = Workers(model._log_posterior, **sharing)
+            found = estimate_mode(workers, priors, estim_parallel, estim_max_trials, progress, rng)
+        else:
+            saved = mode_file if isinstance(mode_file, Estimation) else load(mode_file)
+            if not isinstance(saved, Estimation):
+                raise ValueError(f"mode_file must come from m.estimation.save; this one holds a {type(saved).__name__}")
+            found = saved.confirmed(model._log_posterior, priors)
         estimated = copy.copy(model)
         if model._economy is not None:
             estimated._economy = model._economy.at(dict(zip(priors, found.mode.tolist())))
@@ -84,6 +100,7 @@ class Model(ModelDynamics):
             target = target or "log_likelihood"  # priors would break the nesting
         check_option_names("emulate", options, [*surrogates.EMULATE_OPTIONS, "target", "nargout"])
         check_nargout(nargout, 2)
+        options["rng"] = seed_for(options.get("store"), options.get("rng"))
         surrogate = surrogates.emulate_function(self._target(target), self.priors, **options)
         if target is None or target == "log_posterior":
             self.surrogate = surrogate
@@ -127,5 +144,6 @@ class Model(ModelDynamics):
     @accepts_pairs
     def refine(self, nadd: int, **options: Any) -> surrogates.Surrogate:
         """Refine the latest emulator of the log posterior with `nadd` evaluations, and return the new one."""
+        options["rng"] = seed_for(options.get("store"), options.get("rng"))
         self.surrogate = self._emulator().refine(self._log_posterior, nadd, **options)
         return self.surrogate

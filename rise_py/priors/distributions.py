@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import symengine as se
-from scipy import stats
+from scipy import special, stats
 
 from rise_py.common.symbolic import Expr
 from rise_py.common.types import Array
@@ -223,6 +223,51 @@ class UserDensity(Distribution):
         return result
 
 
+@dataclass(frozen=True, eq=False)
+class Tabulated(Distribution):
+    """What a saved file keeps of a distribution that is code: its quantiles at evenly spaced normal scores, and its
+    log density there."""
+
+    support: tuple[float, float]
+    quantiles: Array
+    heights: Array
+
+    @classmethod
+    def of(cls, from_normal: Callable[[Array], Array], original: Distribution) -> "Tabulated":
+        quantiles = np.maximum.accumulate(from_normal(np.linspace(-8.2, 8.2, 2625)))
+        return cls(original.support, quantiles, original.logpdf(quantiles))
+
+    @cached_property
+    def _scores(self) -> Array:
+        return np.linspace(-8.2, 8.2, len(self.quantiles))
+
+    def _score(self, x: Any) -> Any:
+        inside = np.where(x < self.quantiles[-1], np.interp(x, self.quantiles, self._scores), np.inf)
+        return np.where(x > self.quantiles[0], inside, -np.inf)
+
+    def cdf(self, x: Any) -> Any:
+        return special.ndtr(self._score(x))
+
+    def sf(self, x: Any) -> Any:
+        return special.ndtr(-self._score(x))
+
+    def ppf(self, p: Any) -> Any:
+        return np.interp(special.ndtri(p), self._scores, self.quantiles)
+
+    def isf(self, q: Any) -> Any:
+        return np.interp(-special.ndtri(q), self._scores, self.quantiles)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.interp(x, self.quantiles, self.heights)
+
+
+def scipy_parameters(frozen: Any) -> dict[str, float]:
+    """The shapes, then loc and scale."""
+    names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = {"loc": 0.0, "scale": 1.0, **dict(zip(names, frozen.args)), **frozen.kwds}
+    return {name: float(given[name]) for name in names}
+
+
 def is_distribution(source: Any) -> bool:
     return hasattr(source, "cdf") and (hasattr(source, "ppf") or hasattr(source, "icdf"))
 
@@ -243,11 +288,9 @@ def adopt(source: Any) -> tuple[Distribution, str]:
     if not hasattr(source, "dist"):
         return Foreign(source, (low, high)), str(source)
 
-    form = source.dist.name
-    names = [*(source.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    given = {"loc": 0.0, "scale": 1.0, **dict(zip(names, source.args)), **source.kwds}
-    *shapes, loc, scale = (float(given[name]) for name in names)
-    description = f"scipy {form}(" + ", ".join(f"{name}={given[name]:.6g}" for name in names) + ")"
+    form, given = source.dist.name, scipy_parameters(source)
+    *shapes, loc, scale = given.values()
+    description = f"scipy {form}(" + ", ".join(f"{name}={value:.6g}" for name, value in given.items()) + ")"
     if type(source.dist) is type(stats.uniform):
         return Uniform((low, high)), description
     if type(source.dist) is type(_STANDARD_FORMS.get(form)):

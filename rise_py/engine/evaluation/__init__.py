@@ -2,7 +2,26 @@
 
 from rise_py.engine.evaluation.density import Density
 from rise_py.engine.evaluation.design import Design, DesignError, Failures
+from rise_py.engine.evaluation.ledger import forget_target, seed_for
 from rise_py.engine.evaluation.outcomes import PENALTIES, Target, as_outcome, attempt
-from rise_py.engine.evaluation.runner import evaluate
+from rise_py.engine.evaluation.runner import Evaluator, Interrupted, evaluate
+from rise_py.engine.evaluation.workers import Running, Sharing, Workers
 
-__all__ = ["PENALTIES", "Density", "Design", "DesignError", "Failures", "Target", "as_outcome", "attempt", "evaluate"]
+__all__ = [
+    "PENALTIES",
+    "Density",
+    "Design",
+    "DesignError",
+    "Evaluator",
+    "Failures",
+    "Interrupted",
+    "Running",
+    "Sharing",
+    "Target",
+    "Workers",
+    "as_outcome",
+    "attempt",
+    "evaluate",
+    "forget_target",
+    "seed_for",
+]

@@ -10,7 +10,9 @@ import numpy as np
 from rise_py.common.failure import Failure
 from rise_py.common.points import as_numbers
 from rise_py.common.types import Array
-from rise_py.engine.evaluation.outcomes import PENALTIES, Target, attempt
+from rise_py.engine.evaluation.journal import Journal
+from rise_py.engine.evaluation.outcomes import PENALTIES, Target, as_outcome, attempt
+from rise_py.engine.evaluation.workers import Workers
 
 
 def read_bounds(lb: Any, ub: Any, d: int) -> tuple[Array, Array]:
@@ -29,10 +31,10 @@ def read_bounds(lb: Any, ub: Any, d: int) -> tuple[Array, Array]:
 class Density:
     """`target` inside [lb, ub], and -inf outside or where it fails. Outside, it is not called."""
 
-    def __init__(self, target: Target, lb: Array, ub: Array) -> None:
+    def __init__(self, target: Target, lb: Array, ub: Array, journal: Journal | None = None) -> None:
         if not callable(target):
             raise TypeError(f"the target must be a function of the parameter vector; got {type(target).__name__}")
-        self.target, self.lb, self.ub = target, lb, ub
+        self.target, self.lb, self.ub, self.journal = target, lb, ub, journal
         self.calls = 0
         self.failures: Counter[str] = Counter()
         self.first_failure: Failure | None = None
@@ -40,7 +42,15 @@ class Density:
 
     def fresh(self) -> "Density":
         """The same density with its own counts."""
-        return Density(self.target, self.lb, self.ub)
+        return Density(self.target, self.lb, self.ub, self.journal)
+
+    def absorb(self, other: "Density") -> None:
+        """Take over the counts of a `fresh` copy, which may have been with a worker."""
+        self.calls += other.calls
+        self.failures += other.failures
+        self.first_failure = other.first_failure if self.first_failure is None else self.first_failure
+        if self.journal is not None and other.journal is not None:
+            self.journal.take(other.journal)
 
     def contains(self, x: Array) -> bool:
         return not (self._is_bounded and np.count_nonzero((x < self.lb) | (x > self.ub)))
@@ -50,8 +60,29 @@ class Density:
 
     def inside(self, x: Array) -> float:
         """At a point that is known to keep to the bounds."""
+        if self.journal is None:
+            return self._counted(attempt(self.target, x, PENALTIES))
+        if (value := self.journal.known.get(x.tobytes())) is None:
+            self.journal.add(x, value := attempt(self.target, x, PENALTIES))
+        return self._counted(value)
+
+    def at_rows(self, X: Array, workers: Workers) -> Array:
+        """At several points, which `workers` may share."""
+        values, known = np.full(len(X), -math.inf), {} if self.journal is None else self.journal.known
+        missing = []
+        for row in np.flatnonzero(np.all((self.lb <= X) & (self.ub >= X), axis=1)):
+            if known and X[row].tobytes() in known:
+                values[row] = self.inside(X[row])
+            else:
+                missing.append(row)
+        for k, outcome in workers.outcomes(X[missing]):
+            values[missing[k]] = value = self._counted(as_outcome(outcome, PENALTIES))
+            if self.journal is not None:
+                self.journal.add(X[missing[k]], value)
+        return values
+
+    def _counted(self, value: float) -> float:
         self.calls += 1
-        value = attempt(self.target, x, PENALTIES)
         if isinstance(value, Failure):
             self.failures[str(value.cause)] += 1
             self.first_failure = value if self.first_failure is None else self.first_failure

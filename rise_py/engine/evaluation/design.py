@@ -13,6 +13,7 @@ from rise_py.common.failure import Cause, Failure
 from rise_py.common.points import as_rows
 from rise_py.common.types import Array, Mask
 from rise_py.engine.evaluation.outcomes import PENALTIES, as_curve, as_outcome, as_penalties
+from rise_py.engine.saving import Saveable
 from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class Failures(Mapping[int, Failure]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Design:
+class Design(Saveable):
     """Points `X`, a row each, drawn under `priors`, and the target's values `y`, NaN where it failed.
 
     For a target with several outputs, `y` has a column for each.

@@ -39,7 +39,7 @@ def as_outcome(value: Any, penalties: Collection[float] = ()) -> float:
 
 def as_curve(value: Any, penalties: Collection[float] = ()) -> Any:
     """`as_outcome` for a target that may also return an array or a list, which becomes a vector."""
-    if isinstance(value, tuple) or np.size(value) < 2:
+    if isinstance(value, float | tuple) or np.size(value) < 2:
         return as_outcome(value, penalties)
     array = np.array(value).ravel()
     if array.dtype.kind not in "biuf":

@@ -1,13 +1,13 @@
 """Calibrate, emulate, sample (Cleary et al. 2021): spend a simulator's runs where the posterior is."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from rise_py.common.options import accepts_pairs, flag, whole_number
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import Target
+from rise_py.engine.evaluation import Running, Target, seed_for
 from rise_py.engine.inversion.guided import guided
 from rise_py.engine.inversion.likelihood import Data, SurrogateLikelihood
 from rise_py.engine.inversion.particles import assess, particles
@@ -38,7 +38,8 @@ class Calibration:
 
         With `exact`, that posterior only screens proposals, and the simulator confirms those that pass.
         """
-        priors, generator = self.surrogate.priors, np.random.default_rng(rng)
+        priors = self.surrogate.priors
+        generator = np.random.default_rng(seed_for(options.get("checkpoint"), rng, "checkpoint"))
         likelihood, observed = SurrogateLikelihood(self.surrogate, self.data, self.noise), Data(self.data, self.noise)
         draws = _posterior_draws(self.surrogate, self.data, self.noise, generator)
 
@@ -72,10 +73,12 @@ def calibrate(
     nadd: int = 10,
     progress: bool = True,
     rng: Seed = None,
+    **running: Unpack[Running],
 ) -> Calibration:
     """In each of `rounds`, find the posterior with `s`, run `simulator` at `nadd` points around it, and refit."""
-    generator = np.random.default_rng(rng)
+    generator = np.random.default_rng(seed_for(running.get("store"), rng))
     for _ in range(whole_number("rounds", rounds)):
         draws = _posterior_draws(s, data, noise, generator)
-        s = s.refine(simulator, nadd, focus=draws, rounds=1, progress=progress, rng=generator).focused_on(draws)
+        s = s.refine(simulator, nadd, focus=draws, rounds=1, progress=progress, rng=generator, **running)
+        s = s.focused_on(draws)
     return Calibration(s, simulator, data, noise)

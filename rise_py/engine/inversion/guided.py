@@ -1,24 +1,52 @@
 """Delayed acceptance behind a posterior that is cheap for many points at once."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
 from rise_py.engine.inversion.cloud import Cloud
-from rise_py.engine.samplers.contract import Sampler, Walker, in_blocks, log_uniforms
+from rise_py.engine.samplers.contract import Sampler
+from rise_py.engine.samplers.course import Helpers, Walker
+from rise_py.engine.samplers.run import Run
+from rise_py.engine.samplers.streams import State, Stream, log_uniforms
 
 _SCREENED_STEPS = 12
 
 
-class _Guided(Walker):
+def _assess(screen: Callable[[Array], Array], cloud: Cloud, X: Array) -> Iterator[Any]:
+    heights = screen(X)
+    return zip(X, heights, heights - cloud.log_density(X))
+
+
+class Guided(Walker):
     """Several independence steps on the screen make one reversible proposal (Liu 2001), which the target judges."""
 
-    def __init__(self, density: Density, f: float, offers: Iterator[Any], start: Any, rng: np.random.Generator) -> None:
-        self.density, self.f, self._offers, self._drops = density, f, offers, log_uniforms(rng)
-        self.x, self._height, self._odds = start
+    kind = "guided"
+
+    def __init__(
+        self, density: Density, x: Array, f: float, draws: Array, rng: np.random.Generator, helpers: Helpers
+    ) -> None:
+        screen, cloud = helpers["screen"], Cloud(draws)
+        self.density, self.f, self.rng, self._draws, self._drops = density, f, rng, draws, log_uniforms(rng)
+        self._offers = Stream(lambda rng, n: _assess(screen, cloud, cloud.draw(n, rng)), rng)
+        self.x, self._height, self._odds = next(_assess(screen, cloud, x[None]))
+
+    def state(self) -> State:
+        place = {"x": self.x, "f": self.f, "height": self._height, "odds": self._odds}
+        return place | {"draws": self._draws, "offers": self._offers.state(), "drops": self._drops.state()}
+
+    @classmethod
+    def restored(cls, state: State, density: Density, rng: np.random.Generator, helpers: Helpers) -> Self:
+        if "screen" not in helpers:
+            raise ValueError("a file cannot hold these chains' surrogate; run them with checkpoint= to go on later")
+        walker = cls(density, state["x"], state["f"], state["draws"], rng, helpers)
+        walker._height, walker._odds = state["height"], state["odds"]
+        walker._offers.restore(state["offers"])
+        walker._drops.restore(state["drops"])
+        return walker
 
     def step(self) -> bool:
         y, height, odds = self.x, self._height, self._odds
@@ -42,15 +70,11 @@ class guided(Sampler):
 
     def __init__(self, *args: Any, screen: Callable[[Array], Array], **options: Any) -> None:
         super().__init__(*args, **options)
-        self._screen, self._cloud = screen, Cloud(self.starts)
+        self._helpers["screen"] = screen
 
     def _default_burnin(self, tuning: bool) -> int:
         return 25
 
-    def _assess(self, X: Array) -> Iterator[Any]:
-        heights = self._screen(X)
-        return zip(X, heights, heights - self._cloud.log_density(X))
-
-    def _walker(self, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density, offers = self.density.fresh(), in_blocks(lambda n: self._assess(self._cloud.draw(n, rng)))
-        return _Guided(density, density.at_start(x0, self.names), offers, next(self._assess(x0[None])), rng)
+    def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
+        density = run.density.fresh()
+        return Guided(density, x0, density.at_start(x0, self.names), self.starts, rng, run.helpers)

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from rise_py.common.options import accepts_pairs, check_choice, whole_number
 from rise_py.common.reports import Report, warn, with_progress
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import Target, evaluate
+from rise_py.engine.evaluation import Running, Target, evaluate, seed_for
 from rise_py.engine.inversion.likelihood import ERRORS, SurrogateLikelihood
 from rise_py.engine.inversion.particles import particles
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import Curves, doe
 from rise_py.engine.surrogates.noise import Noise
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Coverage(Report):
+class Coverage(Report, Saveable):
     """`ranks` is, for each repeat, the smallest highest-density region that holds the truth; it should be uniform.
 
     `volumes` has a row for each repeat and a column for each of `levels`.
@@ -67,19 +68,21 @@ def coverage(
     levels: Sequence[float] = (0.5, 0.9),
     progress: bool = True,
     rng: Seed = None,
+    **running: Unpack[Running],
 ) -> Coverage:
     """Draw a truth from the prior, run `simulator` once, add noise, and invert with `s`; `repeats` times.
 
     The parameters that are `known` are given their true values.
     """
     check_choice("error", error, ERRORS)
+    rng = seed_for(running.get("store"), rng)
     generator, priors, wanted = np.random.default_rng(rng), s.priors, np.array(levels, dtype=float)
     white = Noise(noise, len(s.design.y[0]))
     for name in known:
         check_choice("parameter", name, s.names)
     given = np.isin(s.names, list(known))
     X = doe(n=whole_number("repeats", repeats, 1), priors=priors, rng=generator)
-    runs = evaluate(simulator, X, priors, progress=progress, curves=True)
+    runs = evaluate(simulator, X, priors, progress=progress, curves=True, **running)
     if runs.failures:
         warn(f"{runs.failures}. They are left out")
     ranks, volumes = [], []

@@ -1,7 +1,7 @@
 """The posterior mode, with its covariance and a table of results."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from rise_py.common.options import whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import Density, Target
+from rise_py.engine.evaluation import Density, Target, Workers
 from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks
 from rise_py.engine.optimization.space import Space, Unbounded
+from rise_py.engine.saving import Saveable
 from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _ON_BOUND = 0.02  # standard deviations
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimation(Report):
+class Estimation(Report, Saveable):
     """`vcov` is positive definite. `modes` has a row for each distinct peak that was found, highest first."""
 
     priors: JointPrior
@@ -59,6 +60,18 @@ class Estimation(Report):
     def log_lik(self) -> float:
         return self.log_post - self.log_prior
 
+    def confirmed(self, target: Target, priors: JointPrior) -> "Estimation":
+        """These results, once one evaluation shows that they are those of the log posterior `target`."""
+        if priors.names != self.priors.names:
+            raise ValueError(f"the saved mode has other parameter names: {', '.join(self.priors.names)}")
+        if not math.isclose(value := target(self.mode), self.log_post, rel_tol=1e-8, abs_tol=1e-6):
+            is_same = math.isclose(priors.assess(self.mode)[0], self.log_prior, abs_tol=1e-4)
+            raise ValueError(
+                f"the saved mode was found with {'another model or data set' if is_same else 'other priors'}: its "
+                f"log posterior was {self.log_post:.6f}, and is now {value:.6f}; estimate again"
+            )
+        return replace(self, priors=priors)
+
     @property
     def table(self) -> "pd.DataFrame":
         priors = self.priors.table
@@ -80,16 +93,16 @@ class Estimation(Report):
 
 
 def estimate_mode(
-    target: Target, priors: JointPrior, starts: int | None, max_trials: int, progress: bool, rng: Seed
+    workers: Workers, priors: JointPrior, starts: int | None, max_trials: int, progress: bool, rng: Seed
 ) -> Estimation:
-    """Maximise the log posterior `target` from the priors' start and from draws of them."""
+    """Maximise the log posterior, which is the target of `workers`, from the priors' start and from draws of them."""
     count = default_starts(len(priors)) if starts is None else whole_number("estim_parallel", starts, 1)
-    density, generator = Density(target, priors.lb, priors.ub), np.random.default_rng(rng)
+    density, generator = Density(workers.target, priors.lb, priors.ub), np.random.default_rng(rng)
     space = Space(density.lb, density.ub)
     f = Unbounded(density, space, as_density=False)
     trials = whole_number("estim_max_trials", max_trials, 1)
     chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
-    peaks = find_peaks(f, chosen, progress)
+    peaks = find_peaks(f, chosen, progress, workers=workers)
     best, modes = peaks[0], np.array([space.point(peak.u)[0] for peak in peaks])
     mode, notes = modes[0], []
 

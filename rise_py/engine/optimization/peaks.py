@@ -1,12 +1,16 @@
 """The peaks of a density, from several starts."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import spatial, stats
 
-from rise_py.common.reports import with_progress
+from rise_py.common.reports import progress_bar
 from rise_py.common.types import Array
+from rise_py.engine.evaluation import Density, Workers
 from rise_py.engine.optimization.climb import Peak, climb, peak_at
 from rise_py.engine.optimization.space import Space, Unbounded
 
@@ -54,17 +58,47 @@ def _spread_out(drawn: list[tuple[float, Array]], count: int) -> list[Array]:
     return list(U[np.argsort(-gaps, kind="stable")[:count]])
 
 
-def find_peaks(f: Unbounded, starts: list[Array], progress: bool, known: Sequence[Peak] = ()) -> list[Peak]:
-    """The distinct peaks that the starts lead to and those `known`, highest first."""
+def _is_known(peaks: Sequence[Peak], u: Array, value: float) -> bool:
+    return any(peak.value - 1 < value <= peak.value + 1e-4 and peak.distance(u) < 1 for peak in peaks)
+
+
+def _climb_from(f: Unbounded, k: int, start: Array, peaks: Sequence[Peak]) -> tuple[int, Any, Density]:
+    return k, climb(f, start, longest_steps(f.space, start), partial(_is_known, peaks)), f.density
+
+
+def find_peaks(
+    f: Unbounded, starts: list[Array], progress: bool, known: Sequence[Peak] = (), workers: Workers | None = None
+) -> list[Peak]:
+    """The distinct peaks that the starts lead to and those `known`, highest first.
+
+    The later climbs stop early at the first one's peak, but not at each other's, so that they can run at once.
+    """
     peaks = list(known)
 
-    def is_known(u: Array, value: float) -> bool:
-        return any(peak.value - 1 < value <= peak.value + 1e-4 and peak.distance(u) < 1 for peak in peaks)
+    def settle(start: Array, found: tuple[Array, float] | None) -> None:
+        if found and not _is_known(peaks, *found) and all(found[1] > peak.value - _FAR_BELOW for peak in peaks):
+            new = peak_at(f, *found, longest_steps(f.space, start))
+            peaks[:] = [new, *(peak for peak in peaks if peak.value > new.value or new.distance(peak.u) >= 1)]
 
-    for start in with_progress(starts, "finding the mode", progress):
-        longest = longest_steps(f.space, start)
-        found = climb(f, start, longest, is_known)
-        if found and not is_known(*found) and all(found[1] > peak.value - _FAR_BELOW for peak in peaks):
-            new = peak_at(f, *found, longest)
-            peaks = [new, *(peak for peak in peaks if peak.value > new.value or new.distance(peak.u) >= 1)]
+    def climbs() -> Iterator[tuple[int, Any, Density]]:
+        jobs = ((_climb_from, f.fresh(), k, start, peaks) for k, start in enumerate(starts))
+        for left in range(len(starts) - 1, -1, -1):
+            clock = time.perf_counter()
+            result = _climb_from(*next(jobs)[1:])
+            seconds = time.perf_counter() - clock
+            yield result
+            if workers and left and workers.would_pay(0.5 * seconds * left, left):
+                yield from workers.results(lambda _: next(jobs, None), left)
+                return
+
+    ends = {}
+    with progress_bar(len(starts), "finding the mode", progress) as bar:
+        for k, end, density in climbs():
+            ends[k] = end
+            f.density.absorb(density)
+            bar.update()
+            if k == 0:
+                settle(starts[0], ends[0])
+    for k in range(1, len(starts)):
+        settle(starts[k], ends[k])
     return sorted(peaks, key=lambda peak: -peak.value)

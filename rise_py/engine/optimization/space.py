@@ -5,6 +5,7 @@ chain that follows a normal-shaped screen sticks there.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,7 @@ class Space:
     def __init__(self, lb: Array, ub: Array) -> None:
         from rise_py.engine.optimization.kernel import place
 
+        self._bounds = lb, ub
         self.free = np.flatnonzero(lb < ub).astype(np.int64)
         if not len(self.free):
             raise ValueError("every parameter is held fixed; at least one needs room between its bounds")
@@ -29,6 +31,10 @@ class Space:
         self._ends = np.array([np.where(low < -_REMOTE, -np.inf, low), np.where(high > _REMOTE, np.inf, high)])
         self._template, self._place = np.array(lb), place
         self.is_bounded = np.isfinite(self._ends).any(axis=0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A kernel would travel as source, and be compiled again."""
+        return Space, self._bounds
 
     def point(self, u: Array) -> tuple[Array, float]:
         """The point at `u`, and log |dx/du|."""
@@ -70,6 +76,9 @@ class Unbounded:
 
     def __init__(self, density: Density, space: Space, as_density: bool) -> None:
         self.density, self.space, self._as_density = density, space, as_density
+
+    def fresh(self) -> "Unbounded":
+        return Unbounded(self.density.fresh(), self.space, self._as_density)
 
     def __call__(self, u: Array) -> float:
         x, log_slope = self.space.point(u)

@@ -15,6 +15,7 @@ from rise_py.engine.evaluation.density import read_bounds
 from rise_py.engine.optimization.peaks import find_peaks
 from rise_py.engine.optimization.space import Space, Unbounded
 from rise_py.engine.samplers.convergence import effective_size
+from rise_py.engine.samplers.results import no_target
 from rise_py.engine.samplers.summary import mcmc
 
 
@@ -67,8 +68,8 @@ class mdd(Report):
     ) -> None:
         self._run = run = mcmc(results, None, subset)
         own = run.run.density if run.run else None
-        if target is None and own is None:
-            raise ValueError("these chains do not know their target; pass it, with lb and ub")
+        if target is None and (own is None or own.target is no_target):
+            raise ValueError("these chains do not know their target; pass it" + (", with lb and ub" * (own is None)))
         bounds = (own.lb, own.ub) if own and lb is None and ub is None else read_bounds(lb, ub, run.nparams)
         sign = 1.0 if target is None or flag("maximization", maximization) else -1.0
         function = own.target if own and target is None else target

@@ -1,7 +1,7 @@
 """Random-walk and independence Metropolis-Hastings, with delayed acceptance (Christen and Fox 2005)."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,21 +10,27 @@ from rise_py.common.points import as_points
 from rise_py.common.reports import warn
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
-from rise_py.engine.samplers.contract import Sampler, Walker, log_uniforms
+from rise_py.engine.samplers.contract import Sampler
+from rise_py.engine.samplers.course import Helpers, Walker, needed
+from rise_py.engine.samplers.run import Run
 from rise_py.engine.samplers.screens import Screen
+from rise_py.engine.samplers.streams import State, log_uniforms
 from rise_py.engine.samplers.tuning import PROPOSAL_OPTIONS, Steps, Tuner, blend, first_covariance
 
 BEST_RATE = 0.234
+_USELESS_SCREEN = "the screen does not predict the target even when corrected, so delayed acceptance is off"
 
 
 class RandomWalk(Walker):
     """A walk on exp(power * target), through `screen` once that is trusted."""
 
+    kind = "rwmh"
+
     def __init__(
         self, density: Density, x: Array, f: float, steps: Steps, tuner: Tuner | None, rng: np.random.Generator
     ) -> None:
         self.density, self.x, self.f, self.steps, self.tuner = density, x, f, steps, tuner
-        self.power = 1.0
+        self.rng, self.power = rng, 1.0
         self.screen: Screen | None = None
         self._screen_value = math.nan
         self._learner: Screen | None = None
@@ -87,14 +93,38 @@ class RandomWalk(Walker):
             if screen.learn(lowest):
                 self.use_screen(screen, learn=False)
             else:
-                warn("the screen does not predict the target even when corrected, so delayed acceptance is off")
+                self.cautions = (_USELESS_SCREEN,)
+        self.tuner, self._recent = None, []
 
     def proposal(self) -> tuple[Array, float]:
         return self.steps.SIG, self.steps.c
 
+    def state(self) -> State:
+        return {
+            "x": self.x,
+            "f": self.f,
+            "power": self.power,
+            "steps": self.steps.state(),
+            "thresholds": self._thresholds.state(),
+            "screen": self.screen and self.screen.state(),
+        }
 
-class _Independence(RandomWalk):
+    @classmethod
+    def restored(cls, state: State, density: Density, rng: np.random.Generator, helpers: Helpers) -> Self:
+        walker = cls(density, state["x"], state["f"], Steps.restored(state["steps"], rng), None, rng)
+        walker.power = state["power"]
+        walker._thresholds.restore(state["thresholds"])
+        if state["screen"] is not None:
+            screen = Screen(needed(helpers, "da_surrogate"), density.lb, density.ub)
+            screen.restore(state["screen"])
+            walker.use_screen(screen, learn=False)
+        return walker
+
+
+class Independence(RandomWalk):
     """Proposes around `centre` wherever it is. Tuning is a random walk, whose draws then give the proposal."""
+
+    kind = "imh"
 
     def centre_on(self, centre: Array) -> None:
         self._centre = centre
@@ -117,6 +147,15 @@ class _Independence(RandomWalk):
             self.centre_on(np.where(self.steps.SIG.diagonal() > 0, points.mean(axis=0), self.x))
         super().freeze()
 
+    def state(self) -> State:
+        return super().state() | {"centre": self._centre, "log_proposal": self._log_proposal}
+
+    @classmethod
+    def restored(cls, state: State, density: Density, rng: np.random.Generator, helpers: Helpers) -> Self:
+        walker = super().restored(state, density, rng, helpers)
+        walker._centre, walker._log_proposal = state["centre"], state["log_proposal"]
+        return walker
+
 
 class rwmh(Sampler):
     """Random-walk Metropolis-Hastings with proposal covariance `c * tunedCov`.
@@ -133,18 +172,18 @@ class rwmh(Sampler):
         self._covariance = first_covariance(self.options, self.starts[0], self.density)
         self._correct = flag("correct_screen", self.options["correct_screen"])
         screen = self.options["da_surrogate"]
-        self._screen = getattr(screen, "predict", screen)
-        if not (screen is None or callable(self._screen)):
+        self._helpers["da_surrogate"] = getattr(screen, "predict", screen)
+        if not (screen is None or callable(self._helpers["da_surrogate"])):
             raise TypeError(f"da_surrogate must be a function or a surrogate; got {type(screen).__name__}")
         self.tunes_by_default = self.options["tunedCov"] is None and self.burnin != 0
 
-    def _walker(self, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> RandomWalk:
-        density = self.density.fresh()
+    def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> RandomWalk:
+        density = run.density.fresh()
         steps = Steps(self._covariance, self.options["c"], self.options["proposal"] != "normal", rng)
         tuner = Tuner(steps, burnin, BEST_RATE, 0.6, rng) if tuning and burnin else None
         walker = self._kind(density, x0, density.at_start(x0, self.names), steps, tuner, rng)
-        if self._screen is not None:
-            screen = Screen(self._screen, density.lb, density.ub)
+        if run.helpers["da_surrogate"] is not None:
+            screen = Screen(run.helpers["da_surrogate"], density.lb, density.ub)
             if math.isnan(screen(x0)):
                 warn("the screen fails at the chain's start, so delayed acceptance is off for this chain")
             else:
@@ -156,11 +195,11 @@ class imh(rwmh):
     """Independence Metropolis-Hastings: proposals are drawn around `mu`, by default the start."""
 
     own_options = rwmh.own_options | {"mu": None}
-    _kind = _Independence
+    _kind = Independence
 
-    def _walker(self, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> RandomWalk:
-        walker = super()._walker(x0, burnin, tuning, rng)
-        assert isinstance(walker, _Independence)
+    def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> RandomWalk:
+        walker = super()._walker(run, x0, burnin, tuning, rng)
+        assert isinstance(walker, Independence)
         centre = self.options["mu"]
         walker.centre_on(x0 if centre is None else as_points(centre, self.names).reshape(len(x0)))
         return walker

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
+from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Density
+from rise_py.engine.evaluation import Density, Sharing
+from rise_py.engine.evaluation.identity import Identity, differences, identify
+from rise_py.engine.samplers.course import Helpers
+from rise_py.engine.samplers.streams import State
+from rise_py.engine.saving import Saveable
 from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
@@ -51,7 +56,7 @@ class _Population(Sequence[Draw]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chain:
+class Chain(Saveable):
     """`draws` has a row for each kept draw, and `log_post` the target there. `c * SIG` is the final proposal."""
 
     draws: Array
@@ -77,14 +82,29 @@ class Chain:
         return f"Chain of {len(self.draws):,} draws; {self.stats}"
 
 
+class Continuation(NamedTuple):
+    """What chains need to go on: the state of each course, and the identity of the target."""
+
+    states: list[State]
+    thinning: int
+    identity: Identity
+    helpers: Helpers
+
+
+def no_target(x: Array) -> float:
+    """That of loaded chains, as a file holds no function."""
+    raise ValueError("loaded chains have no target")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Chains(Sequence[Chain]):
+class Chains(Sequence[Chain], Saveable):
     """The chains of one run. They print as their summary."""
 
     chains: tuple[Chain, ...]
     names: list[str]
     density: Density
     priors: JointPrior | None = None
+    continuation: Continuation | None = None
 
     def __len__(self) -> int:
         return len(self.chains)
@@ -106,6 +126,39 @@ class Chains(Sequence[Chain]):
         from rise_py.engine.samplers.summary import mcmc
 
         return mcmc(self)
+
+    @accepts_pairs
+    def extend(
+        self,
+        N: int,
+        target: Any = None,
+        *,
+        da_surrogate: Any = None,
+        moves: Any = None,
+        same_target: bool = False,
+        progress: bool = True,
+        **sharing: Unpack[Sharing],
+    ) -> "Chains":
+        """These chains with `N` more draws each, just as if they had never stopped.
+
+        Loaded chains need their `target` again, the model or the function, and any `da_surrogate` or `moves`. A
+        target that looks different is refused, unless you vouch that it is the `same_target`.
+        """
+        from rise_py.engine.samplers.run import extend
+
+        if self.continuation is None:
+            raise ValueError("these chains cannot go on, as they were cut short of their latest state; sample again")
+        function = self.density.target if target is None else getattr(target, "_log_posterior", target)
+        if function is no_target:
+            raise ValueError("a file holds no function, so pass the model or the target: extend(N, m)")
+        found = differences(self.continuation.identity, identify(function))
+        if list(getattr(target, "names", self.names)) != self.names:
+            raise ValueError(f"these chains have other parameter names: {', '.join(self.names)}")
+        if found and not same_target:
+            raise ValueError(f"these chains were run with {found}; if the values are the same, pass same_target=True")
+        given = {"da_surrogate": getattr(da_surrogate, "predict", da_surrogate), "moves": moves}
+        helpers = self.continuation.helpers | {name: each for name, each in given.items() if each is not None}
+        return extend(self, whole_number("N", N, 1), function, helpers, progress, **sharing)
 
     def plot(self) -> Any:
         """The posterior of each parameter, against its prior if there is one."""

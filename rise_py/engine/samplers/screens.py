@@ -6,6 +6,7 @@ import numpy as np
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Target, attempt
+from rise_py.engine.samplers.streams import State
 
 # With more terms than this, the correction's quadratic has no products.
 _MOST_TERMS = 1000
@@ -48,6 +49,14 @@ class Screen:
         value += float((self._linear + self._form @ gap) @ gap)
         return value + float(self._logs(x) @ self._powers) if len(self._powers) else value
 
+    def state(self) -> State:
+        quadratic = {"centre": self._centre, "linear": self._linear, "form": self._form}
+        return {"slope": self._slope, **quadratic, "powers": self._powers}
+
+    def restore(self, state: State) -> None:
+        self._slope, self._powers = state["slope"], state["powers"]
+        self._centre, self._linear, self._form = state["centre"], state["linear"], state["form"]
+
     def record(self, x: Array, truth: float) -> None:
         if truth > -math.inf:
             self._points.append(x)
@@ -61,6 +70,7 @@ class Screen:
         if not self._points:
             return False
         X, (truth, guess) = np.array(self._points), np.transpose(self._values)
+        self._points, self._values = [], []
         rows = np.flatnonzero(truth > lowest)
         rows = rows[len(rows) // 4 :][-_MOST_ROWS:]
         usable = rows[~np.isnan(guess[rows])]

@@ -1,23 +1,28 @@
 """Slice sampling (Neal 2003), along each axis of a covariance in turn."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
-from rise_py.engine.samplers.contract import Sampler, Walker, in_blocks, log_uniforms
+from rise_py.engine.samplers.contract import Sampler
+from rise_py.engine.samplers.course import Helpers, Walker
+from rise_py.engine.samplers.run import Run
+from rise_py.engine.samplers.streams import State, Stream, log_uniforms
 from rise_py.engine.samplers.tuning import blend, first_covariance, square_root
 
 _MOST_WIDTHS = 100
 
 
-class _Slicer(Walker):
+class Slicer(Walker):
+    kind = "slice"
+
     def __init__(
         self, density: Density, x: Array, f: float, SIG: Array, tuning: bool, rng: np.random.Generator
     ) -> None:
-        self.density, self.x, self.f, self._tuning = density, x, f, tuning
-        self._uniforms, self._drops = in_blocks(lambda n: rng.random(n).tolist()), log_uniforms(rng)
+        self.density, self.x, self.f, self._tuning, self.rng = density, x, f, tuning, rng
+        self._uniforms, self._drops = Stream(lambda rng, n: rng.random(n).tolist(), rng), log_uniforms(rng)
         self._history: list[Array] = []
         self._reshape(SIG)
 
@@ -61,6 +66,20 @@ class _Slicer(Walker):
     def proposal(self) -> tuple[Array, float]:
         return self._SIG, 1.0
 
+    def freeze(self) -> None:
+        self._history = []
+
+    def state(self) -> State:
+        streams = {"uniforms": self._uniforms.state(), "drops": self._drops.state()}
+        return {"x": self.x, "f": self.f, "SIG": self._SIG, **streams}
+
+    @classmethod
+    def restored(cls, state: State, density: Density, rng: np.random.Generator, helpers: Helpers) -> Self:
+        walker = cls(density, state["x"], state["f"], state["SIG"], False, rng)
+        walker._uniforms.restore(state["uniforms"])
+        walker._drops.restore(state["drops"])
+        return walker
+
 
 class slice(Sampler):
     """A draw is one slice move along each axis of `tunedCov`, which burn-in adapts."""
@@ -74,6 +93,6 @@ class slice(Sampler):
     def _default_burnin(self, tuning: bool) -> int:
         return max(130, 20 * len(self.names)) * tuning
 
-    def _walker(self, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density = self.density.fresh()
-        return _Slicer(density, x0, density.at_start(x0, self.names), self._covariance, tuning, rng)
+    def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
+        density = run.density.fresh()
+        return Slicer(density, x0, density.at_start(x0, self.names), self._covariance, tuning, rng)

@@ -1,27 +1,33 @@
 """Adaptive parallel tempering (Miasojedow, Moulines and Vihola 2013), for targets with several peaks."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from rise_py.common.options import flag, whole_number
 from rise_py.common.types import Array
-from rise_py.engine.samplers.contract import Sampler, Walker, log_uniforms
+from rise_py.engine.evaluation import Density
+from rise_py.engine.samplers.contract import Sampler
+from rise_py.engine.samplers.course import Helpers, Walker
 from rise_py.engine.samplers.metropolis import BEST_RATE, RandomWalk
+from rise_py.engine.samplers.run import Run
+from rise_py.engine.samplers.streams import State, log_uniforms
 from rise_py.engine.samplers.tuning import PROPOSAL_OPTIONS, Steps, Tuner, first_covariance
 
 # Hotter than this, a target is flat within any bounds, and without bounds its walk would overflow.
 _HOTTEST = 1e6
 
 
-class _Ladder(Walker):
+class Ladder(Walker):
     """Walks at falling powers of the target, of which the first is kept. Neighbours swap points."""
+
+    kind = "apt"
 
     def __init__(
         self, rungs: list[RandomWalk], fixed: Steps, options: dict[str, Any], rng: np.random.Generator
     ) -> None:
-        self._rungs, self._fixed, self._options = rungs, fixed, options
+        self._rungs, self._fixed, self._options, self.rng = rungs, fixed, options, rng
         self.density, self.x, self.f = rungs[0].density, rungs[0].x, rungs[0].f
         self._gaps = np.full(len(rungs) - 1, math.log(math.log1p(2.4 / math.sqrt(fixed.d))))
         self._thresholds, self._sweeps = log_uniforms(rng), 0
@@ -66,6 +72,29 @@ class _Ladder(Walker):
     def proposal(self) -> tuple[Array, float]:
         return self._rungs[0].proposal()
 
+    def freeze(self) -> None:
+        for rung in self._rungs:
+            rung.freeze()
+
+    def state(self) -> State:
+        return {
+            "rungs": [rung.state() for rung in self._rungs],
+            "fixed_steps": self._fixed.state(),
+            "fixed_share": self._options["rwm_fixed_p"],
+            "sweeps": self._sweeps,
+            "thresholds": self._thresholds.state(),
+        }
+
+    @classmethod
+    def restored(cls, state: State, density: Density, rng: np.random.Generator, helpers: Helpers) -> Self:
+        rungs = [RandomWalk.restored(rung, density, rng, helpers) for rung in state["rungs"]]
+        ladder = cls(rungs, Steps.restored(state["fixed_steps"], rng), {"rwm_fixed_p": state["fixed_share"]}, rng)
+        for rung, saved in zip(rungs, state["rungs"]):
+            rung.power = saved["power"]
+        ladder._sweeps = state["sweeps"]
+        ladder._thresholds.restore(state["thresholds"])
+        return ladder
+
 
 class apt(Sampler):
     """Parallel tempering over `H` temperatures, each with its own adaptive random walk."""
@@ -95,12 +124,12 @@ class apt(Sampler):
             if flag(name, given[name]) != self.own_options[name]:
                 raise ValueError(f"{name}={given[name]} is not supported: each temperature learns its own covariance")
 
-    def _walker(self, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density, options = self.density.fresh(), self.options
+    def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
+        density, options = run.density.fresh(), self.options
         value = density.at_start(x0, self.names)
         fixed, *own = (
             Steps(self._covariance, options["c"], options["proposal"] != "normal", rng) for _ in range(self._height + 1)
         )
         tuners = (Tuner(steps, burnin, options["alpha"], options["rwm_exp"], rng) for steps in own)
         rungs = [RandomWalk(density, x0, value, steps, next(tuners) if tuning else None, rng) for steps in own]
-        return _Ladder(rungs, fixed, options, rng)
+        return Ladder(rungs, fixed, {name: options[name] for name in self.own_options}, rng)

@@ -9,7 +9,7 @@ from rise_py.common.options import check_choice
 from rise_py.common.points import as_numbers
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
-from rise_py.engine.samplers.contract import in_blocks
+from rise_py.engine.samplers.streams import State, Stream
 
 DEGREES = 5.0  # of a t-student proposal
 PROPOSAL_OPTIONS = {"tunedCov": None, "c": 1.0, "proposal": "normal"}
@@ -62,12 +62,21 @@ class Steps:
 
     def reshape(self, SIG: Array) -> None:
         self.SIG, self._root = SIG, square_root(SIG)
-        self._stream = in_blocks(self._draw)
+        self._stream = Stream(self._draw, self._rng)
 
-    def _draw(self, n: int) -> Any:
-        z = self._rng.standard_normal((n, len(self.SIG))) * (self.SIG.diagonal() > 0)
+    def state(self) -> State:
+        return {"SIG": self.SIG, "c": self.c, "heavy": self.heavy, "stream": self._stream.state()}
+
+    @classmethod
+    def restored(cls, state: State, rng: np.random.Generator) -> "Steps":
+        steps = cls(state["SIG"], state["c"], state["heavy"], rng)
+        steps._stream.restore(state["stream"])
+        return steps
+
+    def _draw(self, rng: np.random.Generator, n: int) -> Any:
+        z = rng.standard_normal((n, len(self.SIG))) * (self.SIG.diagonal() > 0)
         if self.heavy:
-            z /= np.sqrt(self._rng.chisquare(DEGREES, (n, 1)) / DEGREES)
+            z /= np.sqrt(rng.chisquare(DEGREES, (n, 1)) / DEGREES)
         return zip(z @ self._root.T, np.sum(z**2, axis=1).tolist())
 
     def next(self) -> tuple[Array, float]:
@@ -98,7 +107,7 @@ class Tuner:
         self._sweeps_end = min(burnin // 5 // steps.d, 60) * steps.d
         self._shape_end, self._history = int(0.9 * burnin), np.empty((burnin, len(steps.SIG)))
         self._next_shape = self._sweeps_end + 20 * steps.d
-        self._normals = in_blocks(lambda n: rng.standard_normal(n).tolist())
+        self._normals = Stream(lambda rng, n: rng.standard_normal(n).tolist(), rng)
         self._count = self._clock = 0
 
     @property

@@ -12,8 +12,9 @@ import numpy as np
 from rise_py.common.options import check_option_names
 from rise_py.common.reports import Report, RiseWarning
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Design, DesignError, Failures, Target
+from rise_py.engine.evaluation import Design, DesignError, Failures, Target, seed_for
 from rise_py.engine.optimization import Estimation
+from rise_py.engine.saving import Saveable
 from rise_py.engine.sensitivity.components import hdmr
 from rise_py.engine.sensitivity.filtering import mcf
 from rise_py.engine.sensitivity.identification import Identification, Moments, identify
@@ -39,7 +40,7 @@ class Posterior(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity(Report):
+class Sensitivity(Report, Saveable):
     """`sobol` comes from `surrogate`, the emulator that validated best; `pce` is there whichever that was."""
 
     surrogate: Surrogate
@@ -142,6 +143,7 @@ def analyse(
     if groups is not None:
         subsets_of(JointPrior(priors).groups, groups)
     method = options.pop("method", "auto")
+    options["rng"] = seed_for(options.get("store"), options.get("rng"))
     surrogate = emulate_function(target, priors, method=method, **options)
     design = surrogate.design
     if design.y.ndim == 2:

@@ -6,7 +6,7 @@ It shares no code with the chaos expansions, so it is a check on them.
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy import linalg, stats
@@ -15,7 +15,8 @@ from rise_py.common.options import accepts_pairs, check_choice, suggest, whole_n
 from rise_py.common.points import as_numbers, as_rows
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Indices, Seed
-from rise_py.engine.evaluation import Design, evaluate
+from rise_py.engine.evaluation import Design, Running, evaluate, seed_for
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.diagnostics import is_constant, r_squared
 from rise_py.priors import as_prior
@@ -42,7 +43,7 @@ class Metamodel(NamedTuple):
         return self.components[name]
 
 
-class hdmr(Report):
+class hdmr(Report, Saveable):
     """`data` is (f, theta), with a row of theta for each value; (function, bounds, N); or an evaluated `Design`.
 
     `bounds` has a row (low, high) for each parameter, or `priors` give the inputs' distribution. Components
@@ -64,19 +65,33 @@ class hdmr(Report):
         *,
         priors: Any = None,
         rng: Seed = None,
+        **running: Unpack[Running],
     ) -> None:
         self.expansion_order = whole_number("expansion_order", expansion_order, 1)
         if self.expansion_order not in _DEGREES or not 0 < share <= 1:
             raise ValueError("expansion_order must be 1, 2 or 3, and share above 0 and at most 1")
         self.pol_order = None if pol_order is None else whole_number("pol_order", pol_order, 1)
-        self.design = design = _as_design(data, names, bounds, priors, rng)
-        self.names = design.names
-        self._X, self._y = design.X[design.valid], design.y[design.valid]
+        self._take(_as_design(data, names, bounds, priors, rng, running))
         self._split = math.ceil(share * len(self._y))
         if self._split < _FEWEST_POINTS:
             raise ValueError(f"hdmr needs at least {_FEWEST_POINTS} points to fit; it has {self._split}")
         self._set_polynomials(optimal)
         self._fit()
+
+    def _take(self, design: Design) -> None:
+        self.design, self.names = design, design.names
+        self._X, self._y = design.X[design.valid], design.y[design.valid]
+        self._free = np.flatnonzero(np.ptp(self._X, axis=0) > 0) if len(self._y) else np.arange(0)
+
+    def _set_terms(self, terms: list[tuple[tuple[int, ...], tuple[int, ...]]]) -> None:
+        """Each is its inputs, and its degree in each of them."""
+        self._terms, self.components = terms, list(dict.fromkeys(inputs for inputs, _ in terms))
+        place = {inputs: k for k, inputs in enumerate(self.components)}
+        self._owners = np.array([place[inputs] for inputs, _ in terms])
+
+    @property
+    def _variances(self) -> Array:
+        return np.bincount(self._owners, self.coefficients**2).astype(float)
 
     def estimate(self) -> "hdmr":
         """RISE fits here; this object is fitted already."""
@@ -84,15 +99,15 @@ class hdmr(Report):
 
     def _legendre(self, X: Array) -> Array:
         """Axes (input, point, degree), orthonormal under the prior."""
-        degree = self.pol_order or min(_DEGREES[1], self._split // 4)
+        degree = self._rotations.shape[1] - 1
         uniform = self.design.priors.cdf(X).reshape(len(X), -1)
         table: Any = np.polynomial.legendre.legvander(2 * uniform.T - 1, degree)
         return table * np.sqrt(2 * np.arange(degree + 1) + 1)
 
     def _set_polynomials(self, optimal: bool | None) -> None:
+        degree = self.pol_order or min(_DEGREES[1], self._split // 4)
+        self._rotations = np.tile(np.eye(degree + 1), (len(self.names), 1, 1))
         table = self._legendre(self._X[: self._split])
-        self._free = np.flatnonzero(np.ptp(self._X, axis=0) > 0)
-        self._rotations = np.tile(np.eye(table.shape[2]), (len(table), 1, 1))
         for j in self._free:
             uneven = stats.kstest(table[j, :, 1], "uniform", (-(3**0.5), 12**0.5)).pvalue < 1e-4
             if optimal or (optimal is None and uneven and not self.design.failures and not self.design.adaptive):
@@ -105,21 +120,18 @@ class hdmr(Report):
     def _fit(self) -> None:
         X, y = self._X[: self._split], self._y[: self._split]
         top, ranked = self._rotations.shape[1] - 1, self._free.tolist()
-        self._terms: list[tuple[tuple[int, ...], tuple[int, ...]]] = []
+        self._terms = []
         # Each level is fitted together with those below it, on the inputs that those found to matter most.
         for level in range(1, self.expansion_order + 1):
             degrees = list(
                 itertools.product(range(1, min(top, _DEGREES[level] if level > 1 else top) + 1), repeat=level)
             )
             groups = itertools.combinations(sorted(ranked[: _LEADING[level]]), level)
-            self._terms += itertools.product(groups, degrees)
-            self.components = list(dict.fromkeys(inputs for inputs, _ in self._terms))
-            place = {inputs: k for k, inputs in enumerate(self.components)}
-            self._owners = np.array([place[inputs] for inputs, _ in self._terms])
+            self._set_terms([*self._terms, *itertools.product(groups, degrees)])
             kinds = np.unique([100 * len(degrees) + max(degrees) for _, degrees in self._terms], return_inverse=True)[1]
             self.f0, self.coefficients, noise = _regress(self._columns(X, self._terms), y, self._owners, kinds)
-            self._variances = np.bincount(self._owners, self.coefficients**2)
-            ranked.sort(key=lambda j: -self._variances[place[(j,)]])
+            own = dict(zip(self.components, self._variances))
+            ranked.sort(key=lambda j: -own[(j,)])
         self.D = math.nan if is_constant(y) else float(self._variances.sum() + noise)
 
     @property
@@ -220,7 +232,7 @@ def _regress(columns: Array, y: Array, owners: Indices, kinds: Indices) -> tuple
     return float(y.mean() - scale * means @ coefficients), scale * coefficients, float(scale**2 * noise)
 
 
-def _as_design(data: Any, names: Sequence[str] | None, bounds: Any, priors: Any, rng: Seed) -> Design:
+def _as_design(data: Any, names: Sequence[str] | None, bounds: Any, priors: Any, rng: Seed, running: Running) -> Design:
     if isinstance(data, Design):
         return data
     if not isinstance(data, Sequence) or len(data) != 2 + callable(data[0]):
@@ -237,7 +249,8 @@ def _as_design(data: Any, names: Sequence[str] | None, bounds: Any, priors: Any,
     lb, ub = (None, None) if bounds is None else np.transpose(bounds)
     prior = as_prior(lb, ub, priors, names)
     if callable(data[0]):
-        design = evaluate(data[0], doe(n=data[2], priors=prior, scheme="sobol", rng=rng), prior)
+        X = doe(n=data[2], priors=prior, scheme="sobol", rng=seed_for(running.get("store"), rng))
+        design = evaluate(data[0], X, prior, **running)
     else:
         design = Design.from_values(as_rows(data[1], prior.names), data[0], prior)
     if design.failures:

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate
+from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Running, Target, evaluate, seed_for
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import SobolIndices
 from rise_py.priors import JointPrior, as_prior
 
@@ -20,7 +21,7 @@ _LEVELS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Screening(Report):
+class Screening(Report, Saveable):
     """Morris's elementary effects, for a step across each prior's probabilities.
 
     `mu_star` is their mean size, within `mu_star_error` 19 times in 20. A large `sigma` marks nonlinearity.
@@ -59,9 +60,13 @@ def _problem(priors: JointPrior) -> dict[str, Any]:
     return problem | ({"groups": labels} if len(priors.groups) < len(priors) else {})
 
 
-def _run(target: Target, priors: JointPrior, U: Array, size: int, penalty: Any, progress: bool) -> tuple[Design, Any]:
+def _seed(rng: Seed, running: Running) -> int:
+    return int(np.random.default_rng(seed_for(running.get("store"), rng)).integers(1, 2**31))
+
+
+def _run(target: Target, priors: JointPrior, U: Array, size: int, **options: Any) -> tuple[Design, Any]:
     """The design, and which rows to analyse: those of the sets of `size` in which nothing failed."""
-    design = evaluate(target, priors.ppf(U).reshape(U.shape), priors, penalty=penalty, progress=progress)
+    design = evaluate(target, priors.ppf(U).reshape(U.shape), priors, **options)
     whole = design.valid.reshape(-1, size).all(axis=1)
     if whole.sum() < 2:
         raise DesignError(f"too few sets of points are free of failures: {design.failures}", design)
@@ -79,16 +84,25 @@ def morris(
     penalty: Any = PENALTIES,
     progress: bool = True,
     rng: Seed = None,
+    **running: Unpack[Running],
 ) -> Screening:
     """Morris's screening, from `trajectories` * (d + 1) evaluations."""
     from SALib.analyze import morris as analysis
     from SALib.sample import morris as sampling
 
-    prior, seed = as_prior(None, None, priors), int(np.random.default_rng(rng).integers(1, 2**31))
+    prior, seed = as_prior(None, None, priors), _seed(rng, running)
     problem = _problem(prior)
     U = sampling.sample(problem, whole_number("trajectories", trajectories, 2), _LEVELS, seed=seed)
     # The middle of each slice of probability, since its ends may be infinite.
-    design, rows = _run(target, prior, (U * (_LEVELS - 1) + 0.5) / _LEVELS, len(prior.groups) + 1, penalty, progress)
+    design, rows = _run(
+        target,
+        prior,
+        (U * (_LEVELS - 1) + 0.5) / _LEVELS,
+        len(prior.groups) + 1,
+        penalty=penalty,
+        progress=progress,
+        **running,
+    )
     found = analysis.analyze(problem, U[rows], design.y[rows], num_levels=_LEVELS, seed=seed)
     columns = (np.asarray(found[key], dtype=float) for key in ("mu_star", "mu_star_conf", "sigma"))
     return Screening(list(prior.groups), next(columns), next(columns), next(columns), design)
@@ -104,15 +118,16 @@ def saltelli(
     penalty: Any = PENALTIES,
     progress: bool = True,
     rng: Seed = None,
+    **running: Unpack[Running],
 ) -> SobolIndices:
     """Sobol' indices from `nbase` * (d + 2) evaluations. `nbase` is rounded up to a power of two."""
     from SALib.analyze import sobol as analysis
     from SALib.sample import sobol as sampling
 
-    prior, seed = as_prior(None, None, priors), int(np.random.default_rng(rng).integers(1, 2**31))
+    prior, seed = as_prior(None, None, priors), _seed(rng, running)
     problem, count = _problem(prior), 1 << (whole_number("nbase", nbase, 2) - 1).bit_length()
     U = sampling.sample(problem, count, calc_second_order=False, seed=seed)
-    design, rows = _run(target, prior, U, len(prior.groups) + 2, penalty, progress)
+    design, rows = _run(target, prior, U, len(prior.groups) + 2, penalty=penalty, progress=progress, **running)
     found = analysis.analyze(problem, design.y[rows], False, keep_resamples=True, seed=seed)
     resampled = np.column_stack([found["S1_conf_all"], found["ST_conf_all"], np.ones(len(found["ST_conf_all"]))])
     note = f"From {len(design):,} true evaluations" + (

@@ -3,7 +3,7 @@
 import itertools
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy import stats
@@ -12,7 +12,8 @@ from rise_py.common.options import accepts_pairs, check_choice, chosen_names
 from rise_py.common.points import as_numbers, as_rows
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import evaluate
+from rise_py.engine.evaluation import Running, evaluate, seed_for
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.designs import SCHEMES, doe
 from rise_py.priors import as_prior
 
@@ -34,7 +35,7 @@ class Cdfs(NamedTuple):
     ub: float
 
 
-class mcf(Report):
+class mcf(Report, Saveable):
     """`behaviour` is a function from a draw to True or False, or a vector of those for the given draws.
 
     `draws` has a row for each, or is their number, to be drawn on [lb, ub] or from `priors` by `procedure`:
@@ -53,6 +54,7 @@ class mcf(Report):
         *,
         priors: Any = None,
         rng: Seed = None,
+        **running: Unpack[Running],
     ) -> None:
         check_choice("procedure", procedure, ["uniform", *SCHEMES])
         is_count = isinstance(draws, numbers.Real)
@@ -64,7 +66,7 @@ class mcf(Report):
                 lb, ub = points.min(axis=0), points.max(axis=0)
         if names is None and priors is None:
             names = [f"p_{i + 1}" for i in range(np.size(lb))]
-        prior = as_prior(lb, ub, priors, names)
+        prior, rng = as_prior(lb, ub, priors, names), seed_for(running.get("store"), rng)
         if not is_count:
             self.samples = np.array(as_rows(draws, prior.names))
         elif procedure == "uniform":
@@ -72,7 +74,7 @@ class mcf(Report):
         else:
             self.samples = doe(n=draws, priors=prior, scheme=procedure, rng=rng)
         if callable(behaviour):
-            design = evaluate(behaviour, self.samples, prior)
+            design = evaluate(behaviour, self.samples, prior, **running)
             if design.failures:
                 warn(f"{design.failures}. They count as not behaving")
             behaviour = np.nan_to_num(design.y)

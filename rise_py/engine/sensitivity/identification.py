@@ -16,6 +16,7 @@ from scipy.sparse import csgraph
 from rise_py.common.reports import Report
 from rise_py.common.types import Array
 from rise_py.engine.optimization import Estimation
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import SobolIndices, Surrogate
 from rise_py.priors import JointPrior
 
@@ -29,7 +30,7 @@ _WEAK_EFFECT = 0.35
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Identification(Report):
+class Identification(Report, Saveable):
     """`effect` is the sd of the log likelihood along each parameter's prior, through the design's best points.
 
     Each of `verdicts` is "identified", "weak", "unidentified", "only jointly", "fixed" or, where the emulator

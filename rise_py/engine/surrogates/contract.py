@@ -13,13 +13,14 @@ from rise_py.common.points import as_points
 from rise_py.common.reports import warn
 from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.diagnostics import Diagnostics, is_constant, r_squared, rank_correlation
 from rise_py.engine.surrogates.indices import SobolIndices, Variances, sobol_indices
 from rise_py.engine.surrogates.inputs import Inputs, nearest
 from rise_py.priors import JointPrior
 
 
-class Surrogate(ABC):
+class Surrogate(ABC, Saveable):
     """An emulator of a function over `priors`. It is a value: `fit` and `refine` return a new one."""
 
     def __init__(self, priors: JointPrior, **settings: Any) -> None:

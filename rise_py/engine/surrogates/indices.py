@@ -12,6 +12,7 @@ import numpy as np
 from rise_py.common.options import suggest
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Mask, Seed
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.diagnostics import is_constant
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _interval(estimate: Array, draws: Array, level: float) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SobolIndices(Report):
+class SobolIndices(Report, Saveable):
     """`main` is a parameter's or group's own share of the variance, and `total` adds its interactions.
 
     They are shares of the emulator's `variance`. `unexplained`, 1 - Q2, is the share of the target's variance

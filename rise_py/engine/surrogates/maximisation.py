@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from rise_py.common.options import accepts_pairs, check_nargout, first_outputs, 
 from rise_py.common.points import as_rows
 from rise_py.common.reports import with_progress
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, Target, evaluate
-from rise_py.engine.evaluation.runner import PATIENCE, never_worked
+from rise_py.engine.evaluation import PENALTIES, Design, Evaluator, Running, Target, seed_for
+from rise_py.engine.evaluation.runner import PATIENCE
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.gaussian.emulator import MAX_POINTS, gp
 from rise_py.priors import as_prior
@@ -20,7 +21,7 @@ _FEWEST_VALUES = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Maximum:
+class Maximum(Saveable):
     """The best point `x` that was evaluated, its true `value`, and a `gp` of all evaluations. It unpacks so."""
 
     x: Array
@@ -66,20 +67,23 @@ def ei_maximize(
     priors: Any = None,
     ninit: int | None = None,
     x0: Any = None,
+    batch: int = 1,
     penalty: Any = PENALTIES,
     progress: bool = True,
     rng: Seed = None,
     nargout: int = 3,
+    **running: Unpack[Running],
 ) -> Any:
     """Maximise `f` within [lb, ub] in at most `budget` calls, failed ones included, by expected improvement.
 
-    The first `ninit` points are any rows of `x0` and a design over `priors`. The result unpacks as
-    `xmode, fmode, g`.
+    The first `ninit` points are any rows of `x0` and a design over `priors`. After them, `batch` points are
+    chosen at a time, for workers to share. The result unpacks as `xmode, fmode, g`.
     """
     from rise_py.engine.surrogates.search import Search
 
-    prior, generator = as_prior(lb, ub, priors), np.random.default_rng(rng)
+    prior, generator = as_prior(lb, ub, priors), np.random.default_rng(seed_for(running.get("store"), rng))
     budget, blank = whole_number("budget", budget, _FEWEST_VALUES), gp(priors=prior)
+    batch = whole_number("batch", batch, 1)
     check_nargout(nargout, 3)
     given = np.empty((0, len(prior))) if x0 is None else as_rows(x0, prior.names)
     default = max(min(budget // 4, 4 * len(prior)), _FEWEST_VALUES)
@@ -89,19 +93,17 @@ def ei_maximize(
     if not np.all((prior.lb <= given) & (given <= prior.ub)):
         raise ValueError("x0 must lie within the bounds")
 
-    def run(X: Array) -> Design:
-        return evaluate(f, X, prior, penalty=penalty, progress=progress and len(X) > 1, has_worked=True)
-
-    design = run(np.vstack([given, doe(n=max(ninit - len(given), 1), priors=prior, rng=generator)])[:ninit])
-    search = Search(blank.inputs, generator)
-    for left in with_progress(range(budget - ninit, 0, -1), "maximising", progress):
-        working = len(design) - len(design.failures)
-        if not working and len(design) >= PATIENCE:
-            break
-        x = search.next_point(design, left) if working >= _FEWEST_VALUES else prior.sample(1, generator)
-        design = design.extended(run(x))
-    if not design.valid.any():
-        raise never_worked(design)
+    with Evaluator(f, prior, penalty=penalty, **running) as run:
+        first = np.vstack([given, doe(n=max(ninit - len(given), 1), priors=prior, rng=generator)])[:ninit]
+        design, search = run(first, progress), Search(blank.inputs, generator)
+        for left in with_progress(range(budget - ninit, 0, -batch), "maximising", progress):
+            working, count = len(design) - len(design.failures), min(batch, left)
+            if not working and len(design) >= PATIENCE:
+                break
+            X = search.next_points(design, left, count) if working >= _FEWEST_VALUES else prior.sample(count, generator)
+            design = design.extended(run(X, progress=False))
+        if not design.valid.any():
+            raise run.never_worked(design)
     best = int(np.nanargmax(design.y))
     result = Maximum(design.X[best].copy(), float(design.y[best]), blank.fit_quietly(design))
     return result if nargout == 3 else first_outputs(tuple(result), nargout)

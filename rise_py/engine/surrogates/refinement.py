@@ -1,7 +1,7 @@
 """Adding evaluations to a fitted surrogate where they help most."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 from scipy import special
@@ -10,7 +10,7 @@ from rise_py.common.options import accepts_pairs, check_choice, whole_number
 from rise_py.common.points import as_rows
 from rise_py.common.reports import with_progress
 from rise_py.common.types import Array, Mask, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, Target, evaluate
+from rise_py.engine.evaluation import PENALTIES, Design, Evaluator, Running, Target, seed_for
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.inputs import Inputs, nearest
@@ -34,6 +34,7 @@ def refine(
     penalty: Any = PENALTIES,
     progress: bool = True,
     rng: Seed = None,
+    **running: Unpack[Running],
 ) -> S:
     """`s` refitted after up to `nadd` evaluations of `f`, in `rounds`, stopping once Q2 reaches `target_q2`.
 
@@ -50,28 +51,29 @@ def refine(
         focus = _as_draws(focus, s.names)
     s.check_size(s.diagnostics.N + nadd)
     measure = s.priors if priors is None else as_prior(s.priors.lb, s.priors.ub, priors, s.names)
-    generator = np.random.default_rng(rng)
+    generator = np.random.default_rng(seed_for(running.get("store"), rng))
 
-    for k in with_progress(range(rounds), "refining", progress):
-        if target_q2 is not None and target_q2 <= s.diagnostics.Q2:
-            break
-        count = (nadd + k) // rounds
-        size = max(_POOL, 3 * count)
-        if not isinstance(focus, str):
-            pool = _around(focus, s.inputs, size, generator)
-        elif focus == "posterior":
-            pool = _around(_high_ground(s, measure, generator), s.inputs, size, generator)
-        else:
-            pool = doe(n=size, priors=measure, rng=generator)
-        # The sd is largest at the edge of where the target works, so keep well inside it.
-        hopeful = likely_to_work(s.inputs(pool), s.inputs, s.design, margin=2.0)
-        pool = pool[hopeful] if hopeful.sum() >= count else pool
-        chosen = pool[_choose(s, pool, count)]
-        more = evaluate(
-            f, chosen, s.priors, penalty=penalty, progress=progress, has_worked=True, curves=s.design.y.ndim == 2
-        )
-        s = s.fit_quietly(s.design.extended(more))
+    with Evaluator(f, s.priors, penalty=penalty, curves=s.design.y.ndim == 2, earlier=s.design, **running) as run:
+        for k in with_progress(range(rounds), "refining", progress):
+            if target_q2 is not None and target_q2 <= s.diagnostics.Q2:
+                break
+            chosen = _next_round(s, (nadd + k) // rounds, focus, measure, generator)
+            s = s.fit_quietly(s.design.extended(run(chosen, progress)))
     return s.with_warnings()
+
+
+def _next_round(s: Surrogate, count: int, focus: Any, measure: JointPrior, rng: np.random.Generator) -> Array:
+    size = max(_POOL, 3 * count)
+    if not isinstance(focus, str):
+        pool = _around(focus, s.inputs, size, rng)
+    elif focus == "posterior":
+        pool = _around(_high_ground(s, measure, rng), s.inputs, size, rng)
+    else:
+        pool = doe(n=size, priors=measure, rng=rng)
+    # The sd is largest at the edge of where the target works, so keep well inside it.
+    hopeful = likely_to_work(s.inputs(pool), s.inputs, s.design, margin=2.0)
+    pool = pool[hopeful] if hopeful.sum() >= count else pool
+    return pool[_choose(s, pool, count)]
 
 
 def likely_to_work(T: Array, inputs: Inputs, design: Design, margin: float = 1.0) -> Mask:

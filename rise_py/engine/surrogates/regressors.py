@@ -36,27 +36,32 @@ def _named(name: str) -> Any:
     )
 
 
-class _Fits:
-    """An estimator fitted to all rows of a matrix of outputs, and to all but each fold."""
+def _trained(estimator: Any, T: Array, values: Array) -> list[Any]:
+    from sklearn import base, exceptions, multioutput, utils
 
-    def __init__(self, estimator: Any, T: Array, Y: Array) -> None:
-        from sklearn import base, exceptions, multioutput, utils
+    if values.ndim == 2 and not utils.get_tags(estimator).target_tags.multi_output:
+        estimator = multioutput.MultiOutputRegressor(estimator)
+    # An estimator without a seed would draw from numpy's global state.
+    unseeded = {
+        key: 0 for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
+    }
+    blank = base.clone(estimator).set_params(**unseeded)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", exceptions.ConvergenceWarning)  # Q2 says how good the result is
+        return [
+            base.clone(blank).fit(T[rows], values[rows])
+            for rows in (np.ones(len(T), bool), *(~f for f in folds(len(T))))
+        ]
 
+
+class Fits:
+    """An estimator fitted to all rows of a matrix of outputs, and to all but each fold, unless those are given."""
+
+    def __init__(self, estimator: Any, T: Array, Y: Array, models: Sequence[Any] = ()) -> None:
+        self.estimator, self.T, self.Y = estimator, T, Y
         self._centre, self._scale = Y.mean(axis=0), float(Y.std()) or 1.0
-        if Y.shape[1] > 1 and not utils.get_tags(estimator).target_tags.multi_output:
-            estimator = multioutput.MultiOutputRegressor(estimator)
-        # An estimator without a seed would draw from numpy's global state.
-        unseeded = {
-            key: 0 for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
-        }
-        blank, values = base.clone(estimator).set_params(**unseeded), (Y - self._centre) / self._scale
-        values = values[:, 0] if Y.shape[1] == 1 else values
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", exceptions.ConvergenceWarning)  # Q2 says how good the result is
-            self.models = [
-                base.clone(blank).fit(T[rows], values[rows])
-                for rows in (np.ones(len(T), bool), *(~f for f in folds(len(T))))
-            ]
+        values = (Y - self._centre) / self._scale
+        self.models = models or _trained(estimator, T, values[:, 0] if Y.shape[1] == 1 else values)
         self.held_out = np.empty_like(Y)
         for k, fold in enumerate(folds(len(T)), start=1):
             self.held_out[fold] = self.predict(T[fold], k)
@@ -80,7 +85,7 @@ class regressor(Surrogate):
         if not all(hasattr(self._estimator, method) for method in ("fit", "predict", "get_params")):
             raise TypeError(f"estimator must be a scikit-learn regressor or one of {', '.join(NAMED)}")
         super().__init__(as_prior(lb, ub, priors, names), estimator=estimator)
-        self._shared: tuple[_Fits, int] | None = None
+        self._shared: tuple[Fits, int] | None = None
 
     def design_size(self, oversampling: float) -> int:
         return points_for_adaptive_fit(int(self.inputs.free.sum()), oversampling)
@@ -91,14 +96,14 @@ class regressor(Surrogate):
 
     def fit_columns(self, designs: list[Design]) -> list[Self]:
         """One model predicts all the columns."""
-        fits = _Fits(self._estimator, self.inputs(designs[0].X), np.column_stack([design.y for design in designs]))
+        fits = Fits(self._estimator, self.inputs(designs[0].X), np.column_stack([design.y for design in designs]))
         parts = [copy.copy(self) for _ in designs]
         for column, part in enumerate(parts):
             part._shared = fits, column
         return [part.fit_quietly(design) for part, design in zip(parts, designs)]
 
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
-        self._fits, self._column = self._shared or (_Fits(self._estimator, self.inputs(X), y[:, None]), 0)
+        self._fits, self._column = self._shared or (Fits(self._estimator, self.inputs(X), y[:, None]), 0)
         self._shared = None
         return Diagnostics(y, self._mean(X), self._fits.held_out[:, self._column], 1, weights=weights)
 

@@ -53,8 +53,11 @@ class Search:
         self._model = _Model()
         self._radius, self._was_local, self._best = 1.0, False, -np.inf
 
-    def next_point(self, design: Design, left: int) -> Array:
-        """A row that `design` does not hold. `left` counts the evaluations that remain."""
+    def next_points(self, design: Design, left: int, count: int) -> Array:
+        """`count` rows that `design` does not hold. `left` counts the evaluations that remain.
+
+        Each is chosen as if the earlier ones had come out as predicted (Ginsbourger et al. 2010).
+        """
         T, y = self._inputs(design.X[design.valid]), design.y[design.valid]
         centre, improved = T[y.argmax()], y.max() > self._best
         if self._was_local:
@@ -68,8 +71,17 @@ class Search:
         if local and gain < np.log(_NEGLIGIBLE * process.w.std() + 1e-300):
             local = False
             t, _ = self._most_promising(process, design, centre, local)
-        self._was_local = local
-        return self._inputs.points(t[None])
+        self._was_local = local or count > 1
+        chosen = [t]
+        for _ in range(1, count):
+            believed = min(float(process.hyper.warp.inverse(process.mean(t[None]))[0]), float(y.max()))
+            believed = max(believed, float(y.min()))
+            process = fit_from(np.vstack([process.T, t]), np.append(process.y, believed), process.hyper, max_steps=0)
+            design = design.extended(Design.from_outcomes(self._inputs.points(t[None]), [believed], design.priors))
+            local = not local or left <= 2 * len(centre)
+            t, _ = self._most_promising(process, design, centre, local)
+            chosen.append(t)
+        return self._inputs.points(np.array(chosen))
 
     def _most_promising(self, process: Process, design: Design, centre: Array, local: bool) -> tuple[Array, float]:
         rng, d = self._rng, len(centre)

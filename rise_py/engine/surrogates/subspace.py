@@ -8,6 +8,7 @@ import numpy as np
 from rise_py.common.options import accepts_pairs, check_choice, whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.indices import POOR_Q2
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ActiveSubspace(Report):
+class ActiveSubspace(Report, Saveable):
     """The eigendecomposition of E[grad f grad f'] under the prior, largest first, with a vector in each column.
 
     `activity` is each parameter's mean squared derivative. `coordinates` says what the derivatives are by.

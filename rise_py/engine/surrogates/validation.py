@@ -12,6 +12,7 @@ from rise_py.common.points import as_numbers, as_rows
 from rise_py.common.reports import Report, with_progress
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Design
+from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.gaussian.emulator import gp
 from rise_py.engine.surrogates.inputs import nearest
@@ -75,7 +76,7 @@ def _errors(s: Surrogate, test: Design, noise: Any) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Report):
+class Comparison(Report, Saveable):
     """`rms` has a row for each family and a column for each of `sizes`. `fits` are those at the last size."""
 
     sizes: list[int]

@@ -10,7 +10,9 @@ from rise_py.common.options import whole_number
 from rise_py.common.types import Array
 from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks
 from rise_py.engine.optimization.space import Space, Unbounded
-from rise_py.engine.samplers.contract import Sampler, Walker
+from rise_py.engine.samplers.contract import Sampler
+from rise_py.engine.samplers.course import Walker
+from rise_py.engine.samplers.run import Run
 
 
 class automatic(Sampler):
@@ -43,24 +45,24 @@ class automatic(Sampler):
         reach = (1 + np.abs(x0)) * 10 ** rng.uniform(0, 1.3, (n, 1))
         return rng.uniform(np.maximum(lb, x0 - reach), np.minimum(ub, x0 + reach), (n, len(x0)))
 
-    def _walkers(self, burnin: int, tuning: bool, rng: np.random.Generator, progress: bool) -> Iterator[Walker]:
+    def _walkers(self, run: Run, burnin: int, tuning: bool, rng: np.random.Generator) -> Iterator[Walker]:
         from rise_py.engine.samplers.automatic.moves import Mixer, Plan
         from rise_py.engine.samplers.automatic.warmup import add_regions, warm_up
 
-        densities = [self.density.fresh() for _ in range(self.nchain)]
+        densities = [run.density.fresh() for _ in range(self.nchain)]
         space, options = Space(self.density.lb, self.density.ub), self.options
         # The first chain's counts include the work that all of them share.
         f = Unbounded(densities[0], space, as_density=True)
         count = options["starts"] or default_starts(len(space.free))
         starts = choose_starts(f, self.starts, lambda n: self._scatter(n, rng), count, 500)
         plan = Plan(space, [], np.empty(0))
-        add_regions(plan, find_peaks(f, starts, progress), rng)
+        add_regions(plan, find_peaks(f, starts, run.progress, workers=run.workers), rng)
         chains = [
             Mixer(plan, density, plan.regions[k % len(plan.regions)].centre.copy(), stream)
             for k, (density, stream) in enumerate(zip(densities, rng.spawn(self.nchain)))
         ]
-        warm_up(plan, chains, options["warmup"], options["cost"], rng, progress)
+        warm_up(plan, chains, options["warmup"], options["cost"], rng, run.progress)
         yield from chains
 
-    def _walker(self, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
+    def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
         raise NotImplementedError("the chains are made together")

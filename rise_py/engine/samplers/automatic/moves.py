@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
 from rise_py.engine.optimization.space import Space
 from rise_py.engine.samplers.automatic.regions import Region
-from rise_py.engine.samplers.contract import Walker, in_blocks, log_uniforms
+from rise_py.engine.samplers.course import Helpers, Walker
+from rise_py.engine.samplers.streams import State, Stream, log_uniforms
 
 # The glides, as (duration of a path, number of paths); a quarter turn of a normal lasts 1.57.
 GLIDES = [(0.25, 1), (0.7, 1), (1.5, 1), (1.5, 3), (1.5, 12)]
@@ -57,8 +58,12 @@ class Trial(NamedTuple):
     gradients: float
 
 
-def _normals(rng: np.random.Generator, shape: tuple[int, int], n: int) -> Array:
+def _normals(shape: tuple[int, int], rng: np.random.Generator, n: int) -> Array:
     return rng.standard_normal((n // 4, *shape))
+
+
+def _moves(shares: Array, rng: np.random.Generator, n: int) -> list[int]:
+    return rng.choice(MOVES, n, p=shares).tolist()
 
 
 class Mixer(Walker):
@@ -69,20 +74,30 @@ class Mixer(Walker):
     A `power` below 1 flattens the target.
     """
 
-    def __init__(self, plan: Plan, density: Density, u: Array, rng: np.random.Generator, power: float = 1.0) -> None:
-        self.plan, self.density, self._rng, self._power = plan, density, rng, power
+    kind = "automatic"
+
+    def __init__(
+        self,
+        plan: Plan,
+        density: Density,
+        u: Array,
+        rng: np.random.Generator,
+        power: float = 1.0,
+        f: float | None = None,
+    ) -> None:
+        self.plan, self.density, self.rng, self._power = plan, density, rng, power
         self.u, (self.x, log_slope) = u, plan.space.point(u)
-        self.f = density(self.x)
+        self.f = density(self.x) if f is None else f
         self.height = self.f + log_slope
         self._thresholds = log_uniforms(rng)
-        self._noises = [in_blocks(partial(_normals, rng, (paths, len(u) + 3))) for _, paths in GLIDES]
+        self._noises = [Stream(partial(_normals, (paths, len(u) + 3)), rng) for _, paths in GLIDES]
         self.follow_plan()
 
     def follow_plan(self) -> None:
         self.region = self.plan.region_of(self.u)
         self.level = self.plan.regions[self.region].screen(self.u)
         self._shares = self.plan.shares.tolist()
-        self._moves = in_blocks(lambda n: self._rng.choice(MOVES, n, p=self.plan.shares).tolist())
+        self._moves = Stream(partial(_moves, self.plan.shares), self.rng)
 
     def _distress(self, height: float, level: float, region: int) -> float:
         """The chance of a plain step in place of the planned move."""
@@ -94,7 +109,7 @@ class Mixer(Walker):
     def _propose(self, move: int) -> tuple[Array, float, int | None]:
         """For a move that ignores the screen: a point, the log ratio of the proposal densities back and forth,
         and the region that it must land in, if any."""
-        plan, u, rng = self.plan, self.u, self._rng
+        plan, u, rng = self.plan, self.u, self.rng
         region, z = plan.regions[self.region], next(self._noises[0])[0, : len(u)]
         if move == WALK:
             # Now and then a far longer step, in case the peak was a ripple on a wider hill.
@@ -146,3 +161,22 @@ class Mixer(Walker):
 
     def step(self) -> bool:
         return self.attempt().end is self.u
+
+    def state(self) -> State:
+        return {
+            "regions": [region.state() for region in self.plan.regions],
+            "shares": self.plan.shares,
+            "u": self.u,
+            "f": self.f,
+            "level": self.level,
+            "streams": [stream.state() for stream in (self._thresholds, self._moves, *self._noises)],
+        }
+
+    @classmethod
+    def restored(cls, state: State, density: Density, rng: np.random.Generator, helpers: Helpers) -> Self:
+        plan = Plan(Space(density.lb, density.ub), list(map(Region.restored, state["regions"])), state["shares"])
+        walker = cls(plan, density, state["u"], rng, f=state["f"])
+        walker.level = state["level"]
+        for stream, saved in zip((walker._thresholds, walker._moves, *walker._noises), state["streams"], strict=True):
+            stream.restore(saved)
+        return walker

@@ -8,6 +8,7 @@ from rise_py.common.types import Array
 from rise_py.engine.optimization.climb import Peak
 from rise_py.engine.samplers.automatic.kernel import glide
 from rise_py.engine.samplers.automatic.network import Network, refit_quadratic, train
+from rise_py.engine.samplers.streams import State
 from rise_py.engine.samplers.tuning import blend
 
 _MOST_ROWS = 40_000
@@ -24,6 +25,27 @@ class Region:
         self.tolerated = math.inf
         self._set_frame(peak.u, peak.covariance)
         self._set_screen(Network.normal(self.root, rng), math.sqrt(d) + 4)
+
+    def state(self) -> State:
+        network = self._network
+        return {
+            "centre": self.centre,
+            "covariance": self.covariance,
+            "screen": {"A": network.A, "b": network.b, "W": network.W, "c": network.c, "v": network.v},
+            "edge": self._edge,
+            "step": self.step,
+            "walk": self.walk,
+            "tolerated": self.tolerated,
+        }
+
+    @classmethod
+    def restored(cls, state: State) -> "Region":
+        """For moving on, and not for learning: the peak's height and the screen's level are not kept."""
+        region = cls(Peak(state["centre"], math.nan, state["covariance"]), np.random.default_rng(0))
+        A, b, W, c, v = (state["screen"][name] for name in "AbWcv")
+        region._set_screen(Network(A, b, np.zeros(1), W, c, v), state["edge"])
+        region.step, region.walk, region.tolerated = state["step"], state["walk"], state["tolerated"]
+        return region
 
     def _set_frame(self, centre: Array, covariance: Array) -> None:
         self.centre, self.covariance = centre, covariance

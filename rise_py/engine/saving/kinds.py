@@ -1,0 +1,35 @@
+"""The kinds of record in a saved file.
+
+Kinds' names, and the names and meanings of their fields, are a promise to users. They are spelt out here and
+follow no class. A reader takes every form that was ever written: a new field is read with a default, and a change
+of meaning is a new kind. tests/engine/saved holds files that must open for ever.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+Fields = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    name: str
+    of: type
+    write: Callable[[Any], Fields]
+    read: Callable[[Fields], Any]
+
+
+def plain(name: str, of: type, fields: str, **readers: Callable[[Any], Any]) -> Kind:
+    """For a class whose attributes and keywords are, at present, named as the `fields` are."""
+    keys = fields.split()
+    return Kind(
+        name,
+        of,
+        lambda thing: {key: getattr(thing, key) for key in keys},
+        lambda saved: of(**{key: readers[key](saved[key]) if key in readers else saved[key] for key in keys}),
+    )
+
+
+def expect(holds: Any, what: str) -> None:
+    """Compiled kernels trust the shapes that they are given."""
+    if not holds:
+        raise ValueError(f"{what} do not fit together")

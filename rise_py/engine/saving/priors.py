@@ -1,0 +1,82 @@
+"""Priors in saved files."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from rise_py.engine.saving.kinds import Fields, Kind
+from rise_py.priors import JointPrior, Marginal
+from rise_py.priors.dirichlet import Dirichlet
+from rise_py.priors.distributions import Distribution, Foreign, Standard, Tabulated, Uniform, scipy_parameters
+
+
+def _scipy_family(name: str) -> Any:
+    family = vars(stats).get(name)
+    return family if isinstance(family, stats.rv_continuous) else None
+
+
+def _write_distribution(marginal: Marginal) -> Fields:
+    given = marginal.distribution
+    if isinstance(given, Uniform):
+        return {"type": "uniform", "support": given.support, "normalised": given.normalised}
+    if isinstance(given, Standard):
+        return {"type": "family", "name": given.form, "shapes": given.shapes, "loc": given.loc, "scale": given.scale}
+    family = getattr(getattr(given, "source", None), "dist", None)
+    if isinstance(given, Foreign) and family is not None and type(family) is type(_scipy_family(family.name)):
+        *shapes, loc, scale = scipy_parameters(given.source).values()
+        return {"type": "scipy", "name": family.name, "shapes": shapes, "loc": loc, "scale": scale}
+    # What is left is code, and a file holds none.
+    table = given if isinstance(given, Tabulated) else Tabulated.of(marginal.from_normal, given)
+    return {"type": "table", "support": table.support, "quantiles": table.quantiles, "log_density": table.heights}
+
+
+def _read_distribution(saved: Fields) -> Distribution:
+    match saved["type"]:
+        case "uniform":
+            return Uniform(tuple(saved["support"]), saved["normalised"])
+        case "family":
+            return Standard(saved["name"], tuple(saved["shapes"]), saved["loc"], saved["scale"])
+        case "scipy":
+            frozen = _scipy_family(saved["name"])(*saved["shapes"], loc=saved["loc"], scale=saved["scale"])
+            return Foreign(frozen, tuple(np.ravel(frozen.support()).tolist()))
+        case "table":
+            return Tabulated(tuple(saved["support"]), saved["quantiles"], saved["log_density"])
+    raise ValueError(f"unknown distribution {saved['type']!r}")
+
+
+def _write_part(name: str, part: Marginal | Dirichlet) -> Fields:
+    if isinstance(part, Dirichlet):
+        return {"name": name, "members": part.names, "weights": part.weights}
+    return {
+        "name": name,
+        "distribution": _write_distribution(part),
+        "limits": part.limits,
+        "bounds": part.bounds,
+        "start": part.given_start,
+        "given": part.given,
+        "read_as": part.read_as,
+        "hyperparameters": [part.a, part.b],
+    }
+
+
+def _read_part(saved: Fields, trunc: float) -> Marginal | Dirichlet:
+    if "members" in saved:
+        return Dirichlet(tuple(saved["members"]), tuple(saved["weights"]))
+    distribution, (a, b) = _read_distribution(saved["distribution"]), saved["hyperparameters"]
+    limits = tuple(saved["bounds" if isinstance(distribution, Tabulated) else "limits"])
+    marginal = Marginal(distribution, limits, trunc, given=saved["given"], read_as=saved["read_as"], a=a, b=b)
+    # The bounds are quantiles, which another release of scipy may round differently.
+    vars(marginal).update(bounds=tuple(saved["bounds"]), given_start=saved["start"])
+    return marginal
+
+
+def _write(prior: JointPrior) -> Fields:
+    return {"trunc": prior.prior_trunc, "parts": [_write_part(*item) for item in prior.declarations().items()]}
+
+
+def _read(saved: Fields) -> JointPrior:
+    return JointPrior({part["name"]: _read_part(part, saved["trunc"]) for part in saved["parts"]}, saved["trunc"])
+
+
+KINDS = [Kind("prior", JointPrior, _write, _read)]
