@@ -80,6 +80,7 @@ end;
 """
 
 STEADY_STATE_FILE = """function [ys, params, check] = m_steadystate(ys, exo, M_, options_)
+alpha = 0;  % so that MATLAB does not take it for its own function
 for i = 1:M_.param_nbr
     eval([M_.param_names{i} ' = M_.params(' int2str(i) ');']);
 end

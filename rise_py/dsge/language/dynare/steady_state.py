@@ -24,8 +24,9 @@ from rise_py.dsge.specification import STEADY, Date, ModelFileError, dated, para
 _GUESS = se.RealDouble(0.5)  # the usual unknown is a share, such as hours worked
 _COMMENTS = re.compile(rf"(?P<keep>{QUOTED})|^[ \t]*%\{{[ \t]*$(?s:.*?)^[ \t]*%\}}|%.*|\.\.\..*\n", re.MULTILINE)
 # The loops with which these files move values between Dynare's vectors and local names.
+_READS_PARAMETERS = re.compile(r"eval\s*\(.*['\"]\s*=\s*(M_\.)?params\(")
 _LEAVES_PARAMETERS = re.compile(
-    r"""eval\s*\(.*(['"]\s*=\s*(M_\.)?params\(|['"]ys\(|endo_names)
+    r"""eval\s*\(.*(['"]ys\(|endo_names)
     |(if|else(if)?|while|switch|case|otherwise|try|catch|return|end\w*|assignin)\b""",
     re.VERBOSE,
 )
@@ -115,7 +116,12 @@ class _MatlabFile:
         plain = re.fullmatch(r"(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
         by_index = re.fullmatch(r"(?:M_\.)?params\((\d{1,6})\)\s*=(.*)", text, re.DOTALL)
         by_name = re.fullmatch(r"set_param_value\(\s*'(\w+)'\s*,(.*)\)", text, re.DOTALL)
-        if _WRITES_PARAMETERS.search(text):
+        if _READS_PARAMETERS.match(text):
+            for name in self._declared:
+                current = self._written.get(name, parameter(name))
+                self._locals[name] = _GUESS if current is None else current
+                (self._guessed.add if current is None else self._guessed.discard)(name)
+        elif _WRITES_PARAMETERS.search(text):
             self._written |= {name: None if name in self._guessed else self._locals[name] for name in self._declared}
         elif one := by_index or by_name:
             name = one[1] if by_name else "".join(self._declared[int(one[1]) - 1 : int(one[1])])
