@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 from support import Counted
 
-from rise_py import Model, RiseWarning, emulate, example, fit, holdout_r2, predict, refine, sobol
+from rise_py import Model, RiseWarning, emulate, example, fit, holdout_r2, load, predict, refine, sobol
 from rise_py.engine.evaluation import DesignError
 from rise_py.engine.surrogates import doe, gp, hierarchical
 from rise_py.engine.surrogates.nested.runs import group_runs, increments
@@ -365,6 +365,28 @@ def test_a_heavy_tailed_switch_and_emulate_s_options():
         emulate(m, switches={"error": 0})
     with pytest.raises(TypeError, match="nsamples or base"):
         emulate(m, nested, nsamples=100, base=50)
+
+
+def test_a_fit_survives_saving(a, b, tmp_path):
+    for h in (a, b.only("difference")):
+        h.save(tmp_path / "fit.rise")
+        again, X = load(tmp_path / "fit.rise"), doe(priors=h.priors, n=8, rng=0)
+        assert repr(again) == repr(h)
+        for task in ("predict", "base", "difference"):
+            for mine, theirs in zip(*(getattr(each, task)(X, nargout=3) for each in (h, again))):
+                assert_allclose(mine, theirs, rtol=1e-9)
+        assert_allclose(again.interval(X), h.interval(X))
+        assert_allclose(again.gradient(X), h.gradient(X))
+
+
+def test_a_store_keeps_the_check_and_the_design(tmp_path):
+    m = Model(Ripple(1.0), dict.fromkeys(ripple.names, (None, 0, 1)))
+    options = {"method": "hierarchical", "switches": ripple.switches, "extra": ripple.extra, "store": tmp_path / "db"}
+    first, second = emulate(m, options), emulate(m, options)
+    assert_array_equal(first.design.X, second.design.X)
+    stored = load(tmp_path / "db")
+    assert len(stored) == len(first.design) + 8
+    assert rmse(fit(first, stored).predict(NEW) - Ripple(1.0)(NEW)) < 0.03
 
 
 def test_emulate_stops_early_if_the_model_does_not_nest():

@@ -11,7 +11,7 @@ import numpy as np
 
 from rise_py.common.options import accepts_pairs, check_choice, check_option_names, flag, whole_number
 from rise_py.common.types import Seed
-from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate
+from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, evaluate, seed_for
 from rise_py.engine.surrogates.chaos import pce
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.curves import COMPRESSION_OPTIONS
@@ -66,18 +66,19 @@ def emulate_function(
     layout = {key: settings.pop(key) for key in _NESTED_DESIGN if key in settings and method == "hierarchical"}
     families = candidates(method, prior, settings)
     if design is None:
-        running |= {"penalty": penalty, "progress": progress}
+        rng = seed_for(store, rng)
         _check_oversampling(oversampling)
         if isinstance(family := families[0], hierarchical):
             checks = flag("check_nesting", layout.pop("check_nesting", True))
             layout = sizes_for(family.structure, nsamples, oversampling, layout)
             X = family.doe(scheme="sobol" if scheme is None else scheme, rng=rng, **layout)
             if checks:
-                family.check_nesting(target, **running)
+                family.check_nesting(target, penalty=penalty, **running)
         else:
             n = _design_size(families, nsamples, oversampling)
             X = doe(n=n, priors=prior, scheme="latin_hypercube" if scheme is None else scheme, rng=rng)
-        design = evaluate(target, X, prior, curves=method != "hierarchical", **running)
+        curves = method != "hierarchical"
+        design = evaluate(target, X, prior, penalty=penalty, progress=progress, curves=curves, **running)
     elif not isinstance(design, Design):
         raise TypeError("design must come from an earlier emulate; for your own points use fit(pce(...), X, y)")
     return best_of(

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from rise_py.common.options import accepts_pairs, check_choice, check_nargout, whole_number
+from rise_py.common.options import accepts_pairs, check_choice, check_nargout, check_option_names, whole_number
 from rise_py.common.points import as_points, as_rows
 from rise_py.common.types import Array, Mask, Seed
-from rise_py.engine.evaluation import Design, DesignError, Target
+from rise_py.engine.evaluation import Design, DesignError, Evaluator, Running, Target
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.diagnostics import Diagnostics
 from rise_py.engine.surrogates.gaussian.emulator import MAX_POINTS, PATH_NODES, gp
@@ -111,7 +111,9 @@ class hierarchical(Surrogate):
     ) -> Design:
         """Run `f` a few times, and raise a `DesignError` unless it nests. `base`, if it is separate code, takes the
         shared inputs. Returns the runs."""
-        return check_nesting(self.structure, self.priors, f, base, whole_number("points", points, 1), rng, running)
+        check_option_names("check_nesting", running, [*Running.__annotations__, "penalty", "base", "points", "rng"])
+        with Evaluator(f, self.priors, **running) as evaluator:
+            return check_nesting(self.structure, self.priors, evaluator, base, whole_number("points", points, 1), rng)
 
     def _filled(self, X: Array) -> Array:
         """An idle input may be blank, or outside its prior's support."""

@@ -3,12 +3,11 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import Design, DesignError, Target, evaluate
+from rise_py.engine.evaluation import Design, DesignError, Evaluator, Target, evaluate
 from rise_py.engine.surrogates.nested.runs import TOLERANCE
 from rise_py.engine.surrogates.nested.structure import Structure
 from rise_py.priors import JointPrior
@@ -19,18 +18,12 @@ _MOST_FAILED_POINTS = 10
 
 
 def check_nesting(
-    structure: Structure,
-    priors: JointPrior,
-    f: Target,
-    base: Target | None,
-    points: int,
-    rng: Seed,
-    running: dict[str, Any],
+    structure: Structure, priors: JointPrior, evaluator: Evaluator, base: Target | None, points: int, rng: Seed
 ) -> Design:
     made: list[Design] = []
 
     def run(X: Array) -> Array:
-        made.append(evaluate(f, X, priors, has_worked=True, **running))
+        made.append(evaluator(X, progress=False))
         return made[-1].y
 
     def all_runs() -> Design:
@@ -60,6 +53,8 @@ def check_nesting(
             break
     if not passed:
         runs = all_runs()
+        if not runs.valid.any():
+            raise evaluator.never_worked(runs)
         raise DesignError(f"the target never worked with its switches both on and off: {runs.failures}", runs)
     return all_runs()
 

@@ -10,7 +10,7 @@ import numpy as np
 from rise_py.common.options import accepts_pairs, check_option_names, whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Indices, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, evaluate
+from rise_py.engine.evaluation import PENALTIES, Design, Running, evaluate
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.gaussian.posterior import Posterior
 from rise_py.engine.surrogates.gaussian.training import Form
@@ -78,12 +78,12 @@ class Contest(Report):
 def held_out_runs(
     h: hierarchical, given: Any, y: Any, *, points: int = 50, penalty: Any = PENALTIES, rng: Seed = 0, **running: Any
 ) -> Design:
+    check_option_names("compare", running, [*Running.__annotations__, "progress", "points", "penalty", "rng"])
     if callable(given):
         generator = np.random.default_rng(rng).spawn(1)[0]  # the design may have had the same seed
         X = doe(n=whole_number("points", points, 1), priors=h.priors, rng=generator)
         X = np.vstack([h.structure.only((), X), X, near_off(h.structure, X, generator)])
         return evaluate(given, X, h.priors, penalty=penalty, **running)
-    check_option_names("compare", running, ["penalty"])
     if y is None and not isinstance(given, Design):
         raise TypeError("compare needs held-out runs X and y, an evaluated Design, or the simulator to run")
     runs = given.under(h.priors) if isinstance(given, Design) else Design.from_values(given, y, h.priors, penalty)
