@@ -2,9 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,10 @@ from rise_py.common.failure import Failure
 from rise_py.common.options import suggest
 from rise_py.common.reports import warn
 from rise_py.common.types import Array
+from rise_py.dsge.filling import Filling
 from rise_py.dsge.language import ModelFile, read_model
-from rise_py.dsge.settings import SETTING_NAMES, Settings
+from rise_py.dsge.restrictions import Restrictions
+from rise_py.dsge.settings import OTHER_NAMES, REPORTING_NAMES, SETTING_NAMES, Reporting, Settings, sort_options
 from rise_py.dsge.specification import ModelFileError, Specification, parameter
 from rise_py.dsge.system import System
 
@@ -26,38 +28,50 @@ if TYPE_CHECKING:
     from rise_py.dsge.data.sample import Sample
     from rise_py.dsge.likelihood import Likelihood
     from rise_py.dsge.solution import Solution
+    from rise_py.dsge.solver import Solver
 
-OPTION_NAMES = ["parameters", "data", *SETTING_NAMES]
+OPTION_NAMES = ["parameters", "data", "estim_nonlinear_restrictions", *SETTING_NAMES, *REPORTING_NAMES, *OTHER_NAMES]
 
 
 @dataclass(frozen=True, eq=False)
 class Economy:
+    """`data` are the observed series of `source`, the data as they were given."""
+
     system: System
     parameters: dict[str, float]
     settings: Settings
+    reporting: Reporting
+    restrictions: Restrictions
+    source: Any = None
     data: "pd.DataFrame | None" = None
     sample: "Sample | None" = None
 
     @classmethod
-    def from_file(cls, file: ModelFile) -> "Economy":
-        spec = read_model(file)
+    def from_file(cls, file: ModelFile, flags: Any = None) -> "Economy":
+        spec = read_model(file, flags)
         try:
-            settings = Settings(**{name: value for name, value in spec.options.items() if name in SETTING_NAMES})
+            settings, reporting = sort_options(spec.options)
+            options = Settings(**settings), Reporting(**reporting)
         except ValueError as error:
             raise ModelFileError(f"{spec.source}: {error}") from None
-        return cls(System(spec), spec.parameters, settings)
+        return cls(System(spec), spec.parameters, *options, Restrictions(spec))
 
     @property
     def spec(self) -> Specification:
         return self.system.spec
 
-    def set(self, parameters: Any = None, data: Any = None, **settings: Any) -> "Economy":
+    def set(self, parameters: Any = None, data: Any = None, **options: Any) -> "Economy":
+        settings, reporting = sort_options(options)
         changed = replace(self, settings=replace(self.settings, **settings)) if settings else self
+        if reporting:
+            changed = replace(changed, reporting=replace(self.reporting, **reporting))
+        if "estim_nonlinear_restrictions" in options:
+            changed = replace(changed, restrictions=Restrictions(self.spec, options["estim_nonlinear_restrictions"]))
         if parameters is not None:
             changed = changed.at(self._calibration(parameters))
-        if data is not None or (settings and self.data is not None):
-            changed = changed._with_data(self.data if data is None else data)
-        return changed
+        if data is not None:
+            return changed._with_data(data)
+        return changed._with_sample(self.data) if settings and self.data is not None else changed
 
     def at(self, parameters: dict[str, float]) -> "Economy":
         return replace(self, parameters=self.parameters | parameters)
@@ -76,6 +90,8 @@ class Economy:
     def check_varied(self, names: Collection[str]) -> None:
         """Refuse unknown parameters, and warn of those whose new values would not act as they seem to."""
         for name in names:
+            if name in self.spec.switching:
+                raise ValueError(f"{name} switches; name its states, {', '.join(self.system.regimes.values_of(name))}")
             if name not in self.parameters:
                 raise ValueError(f"the model has no parameter {name!r}; {suggest(name, self.parameters)}")
         for name in names:
@@ -91,13 +107,16 @@ class Economy:
 
     def _with_data(self, data: Any) -> "Economy":
         from rise_py.dsge.data import read_data
-        from rise_py.dsge.data.sample import select_sample
 
         spec = self.spec
         if not spec.observables:
             raise ValueError(f"{spec.source} names no observables; add @observables or varobs")
-        frame = read_data(data, spec.observables)
-        return replace(self, data=frame, sample=select_sample(frame, self.settings, spec.log_variables))
+        return replace(self._with_sample(read_data(data, [*spec.observables, *spec.forcing])), source=data)
+
+    def _with_sample(self, frame: "pd.DataFrame") -> "Economy":
+        from rise_py.dsge.data.sample import select_sample
+
+        return replace(self, data=frame, sample=select_sample(frame, self.settings, self.spec))
 
     def _check_enough_noise(self, varied: Collection[str]) -> None:
         zeros = {parameter(name): 0 for name, value in self.parameters.items() if value == 0 and name not in varied}
@@ -120,58 +139,71 @@ class Economy:
         """The vector that the compiled functions read."""
         values = self.calibration(starts)
         unset = [name for name, value in values.items() if math.isnan(value) and name in self.system.needed]
-        if unset:
+        if unset and self.settings.sstate_file is None:
             raise ValueError(f"no value for {', '.join(unset)}; set them with set(parameters={{{unset[0]!r}: ...}})")
-        return np.array([*values.values(), *self.system.default_levels])
-
-    def solve(self, starts: Mapping[str, float]) -> "Solution | Failure":
-        from rise_py.dsge.solution import Solution, solve_policy
-        from rise_py.dsge.steady_state import linearise
-
-        steady = linearise(self.system, self._values(starts), self.settings.sstate_imposed)
-        if isinstance(steady, Failure):
-            return steady
-        policy = solve_policy(self.system, steady[1], self.settings.radius)
-        return policy if isinstance(policy, Failure) else Solution(self.system, steady[0], policy)
+        return np.array([*values.values(), *[math.nan] * (2 * len(self.spec.switching)), *self.system.default_levels])
 
     @cached_property
-    def _with_own_data(self) -> "Economy":
-        """This model with the file that its `datafile` option names."""
+    def solver(self) -> "Solver":
+        from rise_py.dsge.solver import Solver
+
+        return Solver(self.system, self.settings)
+
+    def solutions(self, names: Sequence[str], starts: Mapping[str, float]) -> "Callable[[Array], Solution | Failure]":
+        """The solution as a function of the parameters `names`."""
+        return partial(self.solver.at, Filling(self._values(starts), self.parameters, names))
+
+    @cached_property
+    def observed(self) -> "Economy":
+        """This model with data: the given ones, or else the file that its `datafile` option names."""
         from rise_py.dsge.data import read_own_data
 
-        return self._with_data(read_own_data(self.spec))
+        return self if self.sample is not None else self._with_data(read_own_data(self.spec))
+
+    @property
+    def observed_sample(self) -> "Sample":
+        sample = self.observed.sample
+        assert sample is not None
+        return sample
 
     def likelihood(self, names: Sequence[str], starts: Mapping[str, float]) -> "Likelihood":
         """The log likelihood as a function of the parameters `names`."""
         from rise_py.dsge.likelihood import Likelihood
 
-        sample = self.sample or self._with_own_data.sample
-        assert sample is not None
-        values = self._values(starts)
+        sample, at = self.observed_sample, Filling(self._values(starts), self.parameters, names)
         self._check_enough_noise(varied={*names, *self.system.overwritten})
-        likelihood = Likelihood(self.system, values, names, sample, self.settings)
+        likelihood = Likelihood(self.solver, at, sample)
         likelihood.warn_if_data_are_far(np.array([starts[name] for name in names]))
         return likelihood
 
     def seconds_per_evaluation(self) -> float:
         """A rough figure from the model's size alone: the solver's and the filter's cubic costs."""
         size = len(self.system.lagged) + (len(self.system.led) + len(self.spec.observables)) / 2
-        return 2e-5 + 6e-9 * size**3
+        if self.solver.is_plain and not self.settings.kf_diffuse:
+            return 2e-5 + 6e-9 * size**3
+        periods = 200 if self.sample is None else len(self.sample.periods)
+        return 5e-5 + len(self.system.regimes) * periods * (3e-7 + 2e-10 * size**3)
 
     def identity(self) -> dict[str, Any]:
         """Text that changes whenever the likelihood does."""
-        spec, sample = self.spec, self.sample
-        formulas = [*(equation.residual for equation in spec.equations), *spec.steady_state_steps]
+        spec, sample, function = self.spec, self.sample, self.settings.sstate_file
+        formulas = [[equation[::2] for equation in spec.equations], spec.steady_state_steps, spec.chains, spec.trends]
+        noise = [spec.shocks, spec.shock_covariances, spec.error_covariances]
+        lists = [spec.variables, sorted(spec.log_variables), spec.switching, self.restrictions.formulas]
+        if sample is None and spec.datafile:
+            sample = self.observed.sample
+        series = sample and [sample.values.tolist(), sample.forcing.tolist()]
         return {
-            "model": repr([spec.variables, formulas, spec.shock_covariances, spec.error_covariances]),
+            "model": repr([*lists, formulas, noise]),
             "parameters": repr(self.parameters),
-            "settings": repr(self.settings),
-            "data": spec.datafile if sample is None else repr([spec.observables, sample.values.tolist()]),
-        }
+            "settings": repr(self.settings.changes()),
+            "data": repr([spec.observables, series]),
+        } | ({"sstate_file": function} if function else {})
 
     def describe(self) -> str:
         spec = self.spec
         sizes = f"{len(spec.variables)} variables, {len(spec.shocks)} shocks, {len(spec.parameters)} parameters"
+        sizes += f", {len(self.system.regimes)} regimes" * bool(spec.chains)
         head = f"Model {Path(spec.source).name}: {sizes}"
         if self.sample is None:
             return f"{head}; no data"

@@ -1,7 +1,8 @@
 """The likelihood of a DSGE model as a function of its estimated parameters."""
 
 import math
-from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,101 +10,136 @@ from rise_py.common.failure import Cause, Failure
 from rise_py.common.reports import warn
 from rise_py.common.types import Array
 from rise_py.dsge.data.sample import Sample
+from rise_py.dsge.filling import Filling
 from rise_py.dsge.kernels import kalman
-from rise_py.dsge.settings import UNIT_ROOT_MARGIN, Settings
-from rise_py.dsge.solution import solve_policy
+from rise_py.dsge.settings import UNIT_ROOT_MARGIN
+from rise_py.dsge.solution import Solution, solve_policy
+from rise_py.dsge.solver import Solver
 from rise_py.dsge.steady_state import linearise
-from rise_py.dsge.system import System
 
-_NO_INCREMENTS = np.empty(0)
-_SINGULAR = Failure(Cause.SINGULAR, "the observables' forecast covariance is singular; is a shock's size 0?")
-_UNIT_ROOT = Failure(Cause.UNIT_ROOT, "the filter has no stationary start; set kf_init_variance")
+if TYPE_CHECKING:
+    from rise_py.dsge.filtering import Filter
+
+SINGULAR = Failure(Cause.SINGULAR, "the observables' forecast covariance is singular; is a shock's size 0?")
+_UNIT_ROOT = Failure(Cause.UNIT_ROOT, "the filter has no stationary start; set kf_diffuse or kf_init_variance")
 _LAGS = 12
 _FAR_FROM_MODEL = 5.0  # standard deviations of the data
 
 
 class Likelihood:
-    """x -> log likelihood, or a `Failure`. x fills the places of `names` in `values`."""
+    """x -> log likelihood, or a `Failure`."""
 
-    def __init__(self, system: System, values: Array, names: Sequence[str], sample: Sample, settings: Settings) -> None:
-        spec = system.spec
-        self._system, self._values, self._sample, self._settings = system, values, sample, settings
-        place = {name: i for i, name in enumerate(spec.parameters)}
-        self._places = np.array([place[name] for name in names], dtype=np.intp)
-        self._rows = np.array([*map(spec.variables.index, spec.observables), *system.lagged], dtype=np.int64)
+    def __init__(self, solver: Solver, at: Filling, sample: Sample) -> None:
+        system, settings, spec = solver.system, solver.settings, solver.system.spec
+        self._solver, self._system, self._settings = solver, system, settings
+        self._at, self._sample = at, sample
+        self._rows = np.append(system.rows_of(spec.observables), system.lagged)
         self._initial_variance = float(settings.kf_init_variance or math.nan)
-        self._stationary = settings.kf_init_variance is None
+        self._is_plain = solver.is_plain and not settings.kf_diffuse and settings.kf_user_init is None
+        self._is_steady = not (spec.forcing or spec.trends)
+        self._stationary = settings.kf_init_variance is None if self._is_plain else self._filter.needs_stationarity
         self._radius = settings.radius
         if self._stationary and self._radius >= 1:
             self._radius = 1 - UNIT_ROOT_MARGIN
 
-        m, k = len(spec.observables), len(spec.shocks)
-        kinds = [("shocks", spec.shock_covariances, m, k), ("errors", spec.error_covariances, m + k * k, m)]
-        self._correlated = [(what, start, n) for what, pairs, start, n in kinds if any(a != b for a, b in pairs)]
+    @cached_property
+    def _filter(self) -> "Filter":
+        from rise_py.dsge.filtering import Filter
 
-    def __call__(self, x: Array, increments: Array = _NO_INCREMENTS) -> float:
-        system, settings = self._system, self._settings
-        steady = self._linearise(x)
+        return Filter(self._system, self._settings)
+
+    def __call__(self, x: Array) -> float:
+        system, settings, sample = self._system, self._settings, self._sample
+        if not self._is_plain:
+            solution = self.solution(x)
+            if isinstance(solution, Failure):
+                return solution
+            value = self._filter.log_likelihood(
+                solution, self._filter.padded(detrended(self._sample, solution)), sample.forcing
+            )
+            return value if math.isfinite(value) else SINGULAR
+
+        # One regime with no constants: the same steps as `solution`, without building one.
+        steady = linearise(system, self._at(x), settings)
         if isinstance(steady, Failure):
             return steady
-        linearisation = steady[1]
-        policy = solve_policy(system, linearisation, self._radius)
+        policy = solve_policy(system, steady[1], self._radius)
         if isinstance(policy, Failure):
-            if self._stationary and not isinstance(solve_policy(system, linearisation, settings.radius), Failure):
-                return _UNIT_ROOT
-            return policy
-        moments = linearisation[system.moments_start :]
-        for what, start, n in self._correlated:
-            if not _is_covariance(moments[start : start + n * n].reshape(n, n)):
-                return Failure(Cause.INVALID_COVARIANCE, f"no distribution has the {what}' correlations")
+            return self._explained(policy, x)
+        moments, data = steady[1][system.moments_start :], sample.values
+        if failure := self._solver.check_covariances(moments):
+            return failure
+        if not self._is_steady:
+            data = self._without_known_paths(Solution.of_one_regime(system, *steady, policy))
         value = kalman.log_likelihood(
-            policy,
-            moments,
-            self._rows,
-            self._sample.values,
-            self._sample.stretch_ends,
-            settings.kf_presample,
-            self._initial_variance,
-            increments,
+            policy, moments, self._rows, data, sample.stretch_ends, settings.kf_presample, self._initial_variance
         )
-        return value if math.isfinite(value) else _SINGULAR
+        return value if math.isfinite(value) else SINGULAR
 
-    def _linearise(self, x: Array) -> tuple[Array, Array] | Failure:
-        values = self._values.copy()
-        values[self._places] = x
-        return linearise(self._system, values, self._settings.sstate_imposed)
+    def solution(self, x: Array) -> Solution | Failure:
+        """The solution at `x`, if the filter can start from it."""
+        solution = self._solver(self._at(x), self._radius)
+        return self._explained(solution, x) if isinstance(solution, Failure) else solution
+
+    def _explained(self, failure: Failure, x: Array) -> Failure:
+        narrowed = self._radius != self._settings.radius and failure.cause in (Cause.EXPLOSIVE, Cause.SINGULAR)
+        return _UNIT_ROOT if narrowed and not isinstance(self._solver(self._at(x)), Failure) else failure
+
+    def _without_known_paths(self, solution: Solution) -> Array:
+        data, forcing = detrended(self._sample, solution), self._sample.forcing
+        if len(forcing):
+            from rise_py.dsge.paths import follow_regimes
+
+            data = data - follow_regimes(solution, forcing[:, :, None])[:, self._rows[: len(data)], 0].T
+        return np.ascontiguousarray(data)
 
     def increments(self, x: Array) -> Array:
         """Each period's term, after the presample; NaN if the model fails."""
-        terms = np.empty(self._sample.values.shape[1] - self._settings.kf_presample)
-        return np.full_like(terms, np.nan) if isinstance(self(x, terms), Failure) else terms
+        solution, sample = self.solution(x), self._sample
+        record = None
+        if not isinstance(solution, Failure):
+            record = self._filter.record(
+                solution, self._filter.padded(detrended(self._sample, solution)), sample.forcing
+            )
+        return (np.full(len(sample.periods), np.nan) if record is None else record.terms)[self._settings.kf_presample :]
 
     def implied_moments(self, x: Array, horizon: int = 40) -> Array | None:
-        """All that the likelihood knows of `x`: the observables' means and autocovariances, or None on failure.
+        """All that the likelihood knows of `x`, or None on failure: the transition probabilities, and in each
+        regime the observables' means, trends, responses to what is observed, and autocovariances.
 
         The sums stop at `horizon`, so they exist with unit roots too.
         """
-        steady, system = self._linearise(x), self._system
-        policy = steady if isinstance(steady, Failure) else solve_policy(system, steady[1], self._settings.radius)
-        if isinstance(steady, Failure) or isinstance(policy, Failure):
+        solution = self._solver(self._at(x))
+        if isinstance(solution, Failure):
             return None
-        m, k, n = len(system.spec.observables), len(system.spec.shocks), len(system.lagged)
-        means, shocks, errors = np.split(steady[1][system.moments_start : -1], [m, m + k * k])
+        parts = [self._moments_in(solution, i, horizon) for i in range(len(solution.Q))]
+        if len(self._system.watched):
+            parts.append(self._system.transition_slopes.on_rows(solution.moving_transitions[1]).ravel())
+        return np.concatenate([*parts, solution.Q[~np.eye(len(solution.Q), dtype=bool)]])
+
+    def _moments_in(self, solution: Solution, regime: int, horizon: int) -> Array:
+        spec, policy = self._system.spec, solution.policy[regime]
+        m, n = len(spec.observables), len(self._system.lagged)
+        means = solution.moments[regime, :m] + solution.drifts[regime, self._rows[:m]]
         responses = [policy[self._rows, n:]]
         while len(responses) < horizon + _LAGS:
             responses.append(policy[self._rows, :n] @ responses[-1][m:])
         seen = np.array(responses)[:, :m]
-        weighted = seen[:horizon] @ shocks.reshape(k, k)
+        weighted = seen[:horizon] @ solution.shock_covariance[regime]
         covariances = np.array(
             [np.tensordot(seen[lag : lag + horizon], weighted, ([0, 2], [0, 2])) for lag in range(_LAGS)]
         )
-        covariances[0] += errors.reshape(m, m)
+        covariances[0] += solution.error_covariance[regime]
         sizes = np.sqrt(covariances[0].diagonal()) + 1e-150
-        return np.concatenate([means / sizes, np.log(sizes), (covariances / sizes / sizes[:, None]).ravel()])
+        known = [means, *seen[:_LAGS, :, [*map(spec.shocks.index, spec.forcing)]].swapaxes(1, 2).reshape(-1, m)]
+        known += [solution.trends]
+        return np.concatenate([*(known / sizes), np.log(sizes), (covariances / sizes / sizes[:, None]).ravel()])
 
     def warn_if_data_are_far(self, x: Array) -> None:
         """Data in levels for a model in deviations give a finite likelihood, and nonsense."""
-        steady = self._linearise(x)
+        if not (self._is_plain and self._is_steady):
+            return  # regimes, trends and diffuse starts all let the data wander
+        steady = linearise(self._system, self._at(x), self._settings)
         if isinstance(steady, Failure):
             return
         constants = steady[1][self._system.moments_start :]
@@ -119,6 +155,11 @@ class Likelihood:
                 )
 
 
-def _is_covariance(matrix: Array) -> bool:
-    sizes = np.sqrt(np.abs(matrix.diagonal())) + 1e-150
-    return bool(np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix / sizes / sizes[:, None])[0] > -1e-12)
+def trends(sample: Sample, solution: Solution, further: int = 0) -> Array:
+    """The observables' trends, in a row for each period and for `further` ones. Time is the data's row."""
+    time = sample.first_time + np.arange(len(sample.periods) + further)
+    return np.outer(time, solution.trends)
+
+
+def detrended(sample: Sample, solution: Solution) -> Array:
+    return sample.values - trends(sample, solution).T.copy() if solution.system.spec.trends else sample.values

@@ -1,57 +1,155 @@
 """The first-order solution, and the reason when there is none."""
 
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import linalg
 
 from rise_py.common.failure import Cause, Failure
-from rise_py.common.types import Array
+from rise_py.common.types import Array, Indices
 from rise_py.dsge.kernels import first_order
+from rise_py.dsge.settings import chosen
 from rise_py.dsge.system import System
 
 if TYPE_CHECKING:
     import pandas as pd
 
+NOT_FINITE = Failure(Cause.SINGULAR, "a derivative is not finite at the steady state")
 _FAILURES = {
     first_order.INDETERMINATE: Failure(Cause.INDETERMINATE, "too many stable roots, so many solutions"),
     first_order.EXPLOSIVE: Failure(Cause.EXPLOSIVE, "too few stable roots, so no stable solution"),
-    first_order.NOT_FINITE: Failure(Cause.SINGULAR, "a derivative is not finite at the steady state"),
+    first_order.NOT_FINITE: NOT_FINITE,
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """x = policy @ [lagged variables, shocks], in deviations from the steady state, which ends `values`."""
+    """In regime i, x = intercepts[i] + policy[i] @ [lagged variables, shocks].
+
+    Every array has a first axis of regimes. x is the deviation from `centres[0]`, the first regime's steady
+    state, in logs for a log variable. `moments` are as the filter reads them, and Q is at the steady state.
+    """
 
     system: System
     values: Array
     policy: Array
+    intercepts: Array
+    centres: Array
+    moments: Array
+    Q: Array
+
+    @classmethod
+    def of_one_regime(cls, system: System, values: Array, linearisation: Array, policy: Array) -> "Solution":
+        moments, centres = linearisation[None, system.moments_start : -1], system.centres(values[None])
+        return cls(system, values[None], policy[None], np.zeros_like(centres), centres, moments, np.ones((1, 1)))
 
     @property
-    def parameters(self) -> dict[str, float]:
-        """After the steady-state block has set its own."""
-        return dict(zip(self.system.spec.parameters, self.values.tolist()))
+    def slopes(self) -> Array:
+        """The responses to the lagged variables."""
+        return self.policy[:, :, : len(self.system.lagged)]
 
     @property
-    def steady_state(self) -> dict[str, float]:
+    def impacts(self) -> Array:
+        return self.policy[:, :, len(self.system.lagged) :]
+
+    @property
+    def drifts(self) -> Array:
+        """RISE's `@sig` row: the step away from a regime's own steady state, when starting there."""
+        offsets = self.centres - self.centres[0]
+        return self.intercepts - offsets + np.einsum("ixs,is->ix", self.slopes, offsets[:, self.system.lagged])
+
+    @property
+    def shock_covariance(self) -> Array:
+        m, k = len(self.system.spec.observables), len(self.system.spec.shocks)
+        return self.moments[:, m : m + k * k].reshape(len(self.Q), k, k)
+
+    @property
+    def error_covariance(self) -> Array:
+        m, k = len(self.system.spec.observables), len(self.system.spec.shocks)
+        return self.moments[:, m + k * k :].reshape(len(self.Q), m, m)
+
+    @property
+    def trends(self) -> Array:
+        """The slope of each observable's deterministic trend."""
+        spec = self.system.spec
+        return self.system.trends(self.values[0]) if spec.trends else np.zeros(len(spec.observables))
+
+    @cached_property
+    def shock_factor(self) -> Array:
+        """The lower Cholesky factor of the shocks' covariance, with a column of zeros where none is left."""
+        rest = self.shock_covariance.copy()
+        factor, floor = np.zeros_like(rest), 1e-14 * np.diagonal(rest, 0, 1, 2)
+        for j in range(rest.shape[1]):
+            pivots = np.where(rest[:, j, j] > floor[:, j], rest[:, j, j], np.inf)
+            factor[:, j:, j] = rest[:, j:, j] / np.sqrt(pivots)[:, None]
+            rest -= factor[:, :, j, None] * factor[:, None, :, j]
+        return factor
+
+    @property
+    def moving_transitions(self) -> tuple[Indices, Array]:
+        """The addresses and the inputs that `kernels.chances.follow` takes."""
+        watched = self.system.watched
+        if not len(watched):
+            return watched, self.values
+        return self.system.moving_transitions.addresses, np.hstack([self.values, self.centres[:, watched]])
+
+    def _by_name(self, names: Iterable[str], rows: Array) -> dict[str, Any]:
+        """A number for each name or, with several regimes, an array of one for each."""
+        return dict(zip(names, rows[0].tolist() if len(rows) == 1 else rows.T.copy()))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """After the steady-state block has set its own; an array for one that it sets by regime."""
+        columns = zip(self.system.spec.parameters, self.values.T)
+        return {name: column.copy() if np.ptp(column) > 0 else float(column[0]) for name, column in columns}
+
+    @property
+    def steady_state(self) -> dict[str, Any]:
         names = self.system.spec.variables
-        return dict(zip(names, self.values[-len(names) :].tolist()))
+        return self._by_name(names, self.values[:, -len(names) :])
 
     @property
-    def definitions(self) -> dict[str, float]:
+    def definitions(self) -> dict[str, Any]:
         names = self.system.spec.definitions
-        return dict(zip(names, self.system.definitions(self.values).tolist())) if names else {}
+        return self._by_name(names, self.system.definitions.on_rows(self.values)) if names else {}
 
     @property
     def table(self) -> "pd.DataFrame":
-        """As RISE prints it: a column for each variable, and a row for each lagged variable and shock."""
+        """As RISE prints it: a column for each variable, and a row for each lagged variable and shock.
+
+        With several regimes the columns are by regime first. `@sig` is left out where it is 0 by construction.
+        """
         import pandas as pd
 
-        spec = self.system.spec
-        states = [f"{name}{{{date - 1}}}" for name, date in (self.system.slots[i] for i in self.system.lagged)]
-        return pd.DataFrame(self.policy[: len(spec.variables)].T, states + spec.shocks, spec.variables)
+        system, count = self.system, len(self.system.spec.variables)
+        rows = [f"{name}{{{date - 1}}}" for name, date in (system.slots[i] for i in system.lagged)]
+        blocks = [self.slopes, self.impacts]
+        if len(self.Q) > 1 or self.intercepts.any():
+            rows, blocks = [*rows, "@sig"], [self.slopes, self.drifts[:, :, None], self.impacts]
+        frames = [
+            pd.DataFrame(block[:count].T + 0.0, rows + system.spec.shocks, system.spec.variables)
+            for block in np.concatenate(blocks, axis=2)
+        ]
+        return frames[0] if len(frames) == 1 else pd.concat(frames, axis=1, keys=system.regimes.labels)
+
+    def text(self, variables: str | Sequence[str] | None) -> str:
+        """The `table` of each regime, under its steady state, with rounding errors shown as 0."""
+        names, regimes = self.system.spec.variables, self.system.regimes
+        shown, table, parts = chosen("print_solution", variables, names)[0], self.table, []
+        for i, label in enumerate(regimes.labels):
+            frame = (table[label] if len(regimes) > 1 else table).copy()
+            frame[frame.abs() < 1e-12 * max(1, frame.abs().max(axis=None))] = 0.0
+            frame.loc["steady state"] = self.values[i, -len(names) :]
+            frame = frame.iloc[np.roll(np.arange(len(frame)), 1)][shown]
+            states = ", ".join(itertools.compress(regimes.state_labels, regimes.members[i]))
+            body = frame.to_string(float_format="{:.6g}".format, line_width=118)
+            parts.append(f"Solution in {label} ({states})\n{body}" if states else f"Solution\n{body}")
+        logged = [name for name in shown if name in self.system.spec.log_variables]
+        return "\n\n".join([*parts, *[f"In log deviations: {', '.join(logged)}"] * bool(logged)])
 
 
 def solve_policy(system: System, linearisation: Array, radius: float) -> Array | Failure:

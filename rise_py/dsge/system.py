@@ -1,38 +1,55 @@
 """A specification as machine code: the steady state's steps, and the derivatives in first-order form."""
 
+import ctypes
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import symengine as se
 
 from rise_py.common.symbolic import CompiledFunction, Expr
-from rise_py.common.types import Indices
+from rise_py.common.types import Array, Indices
+from rise_py.dsge.regimes import Regimes, next_value, with_plain_parameters
 from rise_py.dsge.specification import STEADY, Specification, at_rest, dated, name_and_date, parameter
+
+if TYPE_CHECKING:
+    from rise_py.dsge.structure import Block
 
 # A variable of the first-order form: (name, k) is that variable or shock k periods from now.
 Slot = tuple[str, int]
 
 
 class System:
-    """Every compiled function reads one vector of *values*: the parameters, then the steady state.
+    """Every compiled function reads one vector of *values*: the parameters, the switching ones' values now and
+    in the next period, then the steady state.
 
     `linearisation` returns, end to end: the nonzero derivatives and the units, as `solve_first_order` takes
     them; from `moments_start`, the moments, as `log_likelihood` takes them; and last the steady state's misfit.
     """
 
     def __init__(self, spec: Specification) -> None:
-        self.spec = spec
+        self.spec = spec = with_plain_parameters(spec)
+        self.regimes = Regimes(spec)
         self._levels = [dated(name, STEADY) for name in spec.variables]
-        self._inputs = [*map(parameter, spec.parameters), *self._levels]
+        now, later = [*map(parameter, spec.switching)], [*map(next_value, spec.switching)]
+        self._switching = [*now, *later]
+        self._inputs = [*map(parameter, spec.parameters), *self._switching, *self._levels]
+        self.names = [*spec.parameters, *spec.switching]  # of the first values
         self.default_levels = [float(name in spec.log_variables) for name in spec.variables]
         self._shocks = {name: i for i, name in enumerate(spec.shocks)}
-        self._statics = [at_rest(equation.residual, self._shocks) for equation in spec.equations]
+        self._residuals = [at_rest(equation.residual, self._shocks) for equation in spec.equations]
+        self._statics = [
+            (residual if equation.static is None else at_rest(equation.static, self._shocks))
+            for equation, residual in zip(spec.equations, self._residuals)
+        ]
+        if spec.switching:
+            self._statics = [static.xreplace(dict(zip(later, now))) for static in self._statics]
 
         stepped = self._run_steps()
         self.steady_state_steps = CompiledFunction(self._inputs, stepped)
-        self.overwritten = [name for name, value in zip(spec.parameters, stepped) if value != parameter(name)]
+        self.overwritten = [name for name, value in zip(self.names, stepped) if value != parameter(name)]
 
         derivatives = self._first_order_form()
         units = [*(self._unit(name) for name, _ in self.slots), 1.0]
@@ -41,8 +58,32 @@ class System:
         self.linearisation = CompiledFunction(self._inputs, [*derivatives, *units, *moments, self._misfit()])
 
         after_steps = dict(zip(self._inputs, stepped))
-        used = _symbols([*derivatives, *moments, *self._statics, *self._levels])
-        self.needed = {name_and_date(s)[0] for s in _symbols(after_steps[s] for s in used)} & set(spec.parameters)
+        chances = [at_rest(chance, ()) for chance in self.regimes.chances]
+        used = _symbols([*derivatives, *moments, *self._statics, *self._levels, *chances, *spec.trends.values()])
+        read = {name_and_date(s)[0] for s in _symbols(after_steps[s] for s in used)}
+        read |= {name for name, symbol in zip(spec.switching, later) if symbol in used}
+        self.needed = {name for base in read for name in self.regimes.values_of(base)} & set(spec.parameters)
+        self.leads_parameters = not _symbols(equation.residual for equation in spec.equations).isdisjoint(later)
+        resting = [*self._statics, *(value for symbol, value in after_steps.items() if value != symbol)]
+        self.steady_state_switches = bool(now) and not _symbols(resting).isdisjoint(now)
+        self.transitions = CompiledFunction(self._inputs, chances)
+        self.trends = CompiledFunction(self._inputs, [spec.trends.get(name, 0.0) for name in spec.observables])
+
+        place = {name: i - len(spec.variables) for i, name in enumerate(spec.variables)}
+        self._level_of_slot = np.array([place.get(name, -1) for name, _ in self.slots], dtype=np.intp)
+        self._is_variable = np.array([float(name in place) for name, _ in self.slots])
+        self._logged = np.flatnonzero([name in spec.log_variables for name, _ in self.slots])
+        self.watched = self.rows_of(self.regimes.watched)
+
+    def rows_of(self, names: Iterable[str]) -> Indices:
+        return np.array([*map(self.spec.variables.index, names)], dtype=np.int64)
+
+    def centres(self, values: Array) -> Array:
+        """For each row of values, the steady state of every slot, in logs for a log variable."""
+        centres = values.take(self._level_of_slot, axis=1) * self._is_variable
+        if len(self._logged):
+            centres[:, self._logged] = np.log(centres[:, self._logged])
+        return centres
 
     def _run_steps(self) -> list[Expr]:
         current: dict[Expr, Expr] = {}
@@ -141,9 +182,59 @@ class System:
         return function, np.array(list(slopes), dtype=np.int64)
 
     @cached_property
+    def blocks(self) -> "list[Block]":
+        """The static equations in groups that can be solved one after another."""
+        from rise_py.dsge.structure import blocks
+
+        return blocks(self._statics, self._levels, [name in self.spec.log_variables for name in self.spec.variables])
+
+    @cached_property
+    def balances(self) -> CompiledFunction:
+        """The static residuals, and then the sums of their terms' sizes."""
+        return CompiledFunction(self._inputs, [*self._statics, *(scale - 1 for scale in self._scales)])
+
+    @cached_property
+    def residuals(self) -> CompiledFunction:
+        """Of the dynamic equations at the steady state, which an imposed or shared one does not make 0."""
+        return CompiledFunction(self._inputs, self._residuals)
+
+    @cached_property
+    def parameter_slopes(self) -> CompiledFunction:
+        """The residuals' derivatives by the switching parameters, now and next."""
+        return CompiledFunction(self._inputs, [f.diff(symbol) for f in self._residuals for symbol in self._switching])
+
+    @cached_property
+    def _watched_chances(self) -> tuple[list[Expr], list[Expr]]:
+        """Inputs that end with the watched variables, in logs where they are log variables; and Q in them."""
+        watched = {name: dated(name, 0) for name in self.regimes.watched}
+        unlogged = {symbol: se.exp(symbol) for name, symbol in watched.items() if name in self.spec.log_variables}
+        return [*self._inputs, *watched.values()], [chance.xreplace(unlogged) for chance in self.regimes.chances]
+
+    @cached_property
+    def moving_transitions(self) -> "_Callback":
+        return _Callback(*self._watched_chances)
+
+    @cached_property
+    def transition_slopes(self) -> CompiledFunction:
+        inputs, chances = self._watched_chances
+        return CompiledFunction(inputs, [q.diff(symbol) for q in chances for symbol in inputs[len(self._inputs) :]])
+
+    @cached_property
     def definitions(self) -> CompiledFunction:
         formulas = self.spec.definitions.values()
         return CompiledFunction(self._inputs, [at_rest(formula, self._shocks) for formula in formulas])
+
+
+class _Callback(CompiledFunction):
+    """A function that kernels call."""
+
+    @property
+    def addresses(self) -> Indices:
+        function, context = self._lambdified.as_ctypes()
+        return np.array([ctypes.cast(function, ctypes.c_void_p).value, context.value], dtype=np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Callback, super().__reduce__()[1]
 
 
 def _symbols(expressions: Iterable[Expr]) -> set[Expr]:

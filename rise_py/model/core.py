@@ -65,12 +65,12 @@ class ModelCore:
 
     @classmethod
     @accepts_pairs
-    def from_file(cls, file: "ModelFile", **options: Any) -> Self:
+    def from_file(cls, file: "ModelFile", *, rise_flags: Any = None, **options: Any) -> Self:
         """Load a RISE (.rs, .rz, .dsge) or Dynare (.mod) file, then `set` the options."""
         from rise_py.dsge.economy import Economy
 
         model = cls.__new__(cls)
-        model._economy = Economy.from_file(file)
+        model._economy = Economy.from_file(file, rise_flags)
         spec = model._economy.spec
         model._prior_trunc = spec.options.get("prior_trunc", PRIOR_TRUNC)
         model._priors = None
@@ -85,7 +85,7 @@ class ModelCore:
             raise TypeError("priors and estim_priors are one option; give it once")
         model = copy.copy(self)
         model.surrogate = model._estimation = None
-        for cached in ("_likelihood", "_solution"):
+        for cached in ("_likelihood", "_solution", "_restrictions"):
             model.__dict__.pop(cached, None)
 
         priors = options.pop("priors", options.pop("estim_priors", None))
@@ -129,7 +129,7 @@ class ModelCore:
 
     @cached_property
     def _solution(self) -> "Solution | Failure":
-        return self._dsge("solving").solve(self._starts())
+        return self._dsge("solving").solutions([], self._starts())(np.empty(0))
 
     def _solved(self) -> "Solution":
         if isinstance(self._solution, Failure):
@@ -154,21 +154,12 @@ class ModelCore:
             "prior_mean": lambda: {name: marginal.mean for name, marginal in self.priors.items()},
         }
         if (economy := self._economy) is not None:
-            spec = economy.spec
-            facts |= {
-                "parameters": self._parameters,
-                "sstate": lambda: self._solved().steady_state,
-                "solution": lambda: self._solved().table,
-                "definitions": lambda: self._solved().definitions,
-                "endo_list": spec.variables.copy,
-                "exo_list": spec.shocks.copy,
-                "obs_list": spec.observables.copy,
-                "par_list": lambda: list(spec.parameters),
-                "tex": spec.descriptions.copy,
-                "data": lambda: None if economy.data is None else economy.data.copy(),
-            }
-            if key not in facts and key in spec.parameters:
-                return self._parameters()[key]
+            from rise_py.dsge.facts import facts as facts_of
+
+            facts |= {"parameters": self._parameters, **facts_of(economy, self._solved)}
+            if key not in facts and (key in economy.parameters or key in economy.spec.switching):
+                values = [self._parameters()[name] for name in economy.system.regimes.values_of(key)]
+                return values[0] if len(values) == 1 else np.array(values)
         if key not in facts:
             known = [*facts, *(economy.parameters if economy else ())]
             raise ValueError(f"get does not know {key!r}; {suggest(key, known)}")
@@ -186,9 +177,16 @@ class ModelCore:
             return self._economy.likelihood(self.names, self._starts())
         return partial(_call_on_copy, self._function)
 
+    @cached_property
+    def _restrictions(self) -> Callable[[Array], Failure | None] | None:
+        """x -> the restriction that it breaks, if the model has any."""
+        economy = self._economy
+        return None if economy is None else economy.restrictions.on(self.names, economy.calibration(self._starts()))
+
     def _kernel(self, point: Array) -> tuple[float, float, float]:
         log_prior, inside = self.priors.assess(point)
-        log_lik = self._likelihood(point) if inside else _OUT_OF_BOUNDS
+        broken = _OUT_OF_BOUNDS if not inside else self._restrictions(point) if self._restrictions else None
+        log_lik = broken or self._likelihood(point)
         return log_lik if isinstance(log_lik, Failure) else log_lik + log_prior, log_lik, log_prior
 
     def _log_posterior(self, x: Any) -> float:
@@ -264,7 +262,9 @@ class ModelCore:
             return target
         named = {"log_posterior": self._log_posterior, "log_likelihood": self.log_likelihood}
         if target is not None and not (isinstance(target, str) and target in named):
-            raise ValueError(f"target must be a function of the parameter vector; or {suggest(target, named)}")
+            raise ValueError(
+                f"target must be a function of the parameters, as m.target gives; or {suggest(target, named)}"
+            )
         self.priors, self._likelihood  # noqa: B018 (as in pull_objective)
         return named[target or "log_posterior"]
 

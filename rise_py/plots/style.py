@@ -16,9 +16,15 @@ def new_axes(ax: Any, width: float, height: float) -> Any:
     return ax
 
 
-def new_grid(count: int, width: float = 2.7, height: float = 2.1, ratios: tuple[float, ...] | None = None) -> list[Any]:
+def new_grid(
+    count: int,
+    width: float = 2.7,
+    height: float = 2.1,
+    ratios: tuple[float, ...] | None = None,
+    columns: int | None = None,
+) -> list[Any]:
     """`count` axes of this size in a new figure."""
-    columns = count if count <= 3 else min(math.ceil(math.sqrt(count)), 6)
+    columns = columns or (count if count <= 3 else min(math.ceil(math.sqrt(count)), 6))
     rows = math.ceil(count / columns)
     figure = pyplot.figure(figsize=(width * columns + 0.3, height * rows + 0.2), dpi=130, layout="constrained")
     grid = figure.add_gridspec(rows, columns, width_ratios=ratios)

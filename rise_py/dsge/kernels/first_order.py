@@ -18,13 +18,19 @@ from rise_py.dsge.kernels.matrices import assign, multiply, norm, solve
 
 SOLVED, INDETERMINATE, EXPLOSIVE, UNDECIDED, NOT_FINITE = range(5)
 
-_SMALLEST_PIVOT = 1e-13
+SMALLEST_PIVOT = 1e-13
 _MAX_DOUBLINGS = 48
 _MAX_PASSES = 6
 
 
+@inner_kernel("f8(i8)")
+def patternless(k: int) -> float:
+    """An entry of a first guess. From a guess of 0, a solver breaks down on some patterns of zeros."""
+    return (1.0 + k) ** 2 * 0.6180339887498949 % 1.0 - 0.5
+
+
 @inner_kernel("b1(f8[:,:], f8, f8[:,:])")
-def _contracts(matrix: Array, factor: float, scratch: Array) -> bool:
+def contracts(matrix: Array, factor: float, scratch: Array) -> bool:
     """Whether every eigenvalue of factor * matrix is inside the unit circle: some power has norm below 1."""
     n = len(matrix)
     power, square = scratch[:n, :n], scratch[:n, n : 2 * n]
@@ -65,7 +71,7 @@ def _double(span: Array, ns: int, scratch: Array) -> bool:
         assign(coupling, -1.0, coupling)
         assign(middle_s[:, :ns], 1.0, E)
         multiply(middle_s[:, ns:], Y, F, False)
-        if math.isnan(solve(system, _SMALLEST_PIVOT)):
+        if math.isnan(solve(system, SMALLEST_PIVOT)):
             return False
         multiply(middle_f, X, middle_s, False)
         for i in range(n - ns):
@@ -80,7 +86,7 @@ def _double(span: Array, ns: int, scratch: Array) -> bool:
 
 
 @inner_kernel("b1(f8[:,:], f8[:,:], i8[::1], i8[::1], f8[:,:], f8[:,:])")
-def _reduce(jacobian: Array, guess: Array, lagged: Indices, led: Indices, reduced: Array, span: Array) -> bool:
+def reduce(jacobian: Array, guess: Array, lagged: Indices, led: Indices, reduced: Array, span: Array) -> bool:
     """With f = guess s(-1) + g, write inv(U) [C A D] to `reduced` and one period in (s, g) to `span`."""
     n, ns, nf = len(jacobian), len(lagged), len(led)
     multiply(reduced[:, :ns], jacobian[:, n + ns : n + ns + nf], guess, False)
@@ -92,7 +98,7 @@ def _reduce(jacobian: Array, guess: Array, lagged: Indices, led: Indices, reduce
         for j in range(ns):
             reduced[i, lagged[j]] += reduced[i, n + j]
     assign(reduced[:, n:], 1.0, jacobian[:, n:])
-    if math.isnan(solve(reduced, _SMALLEST_PIVOT)):
+    if math.isnan(solve(reduced, SMALLEST_PIVOT)):
         return False
     for i in range(ns + nf):
         row = lagged[i] if i < ns else led[i - ns]
@@ -142,11 +148,11 @@ def solve_first_order(
         return NOT_FINITE
 
     for attempt in range(_MAX_PASSES):
-        usable = _reduce(jacobian, guess, lagged, led, reduced, span)
+        usable = reduce(jacobian, guess, lagged, led, reduced, span)
         tolerance = 1e-12 if attempt < 3 else 1e-8
         if usable and norm(correction) <= tolerance * (1.0 + norm(guess)):
-            stable = _contracts(span[:ns, :ns], 1.0 / radius, scratch)
-            unique = _contracts(span[ns:, ns:], radius, scratch)
+            stable = contracts(span[:ns, :ns], 1.0 / radius, scratch)
+            unique = contracts(span[ns:, ns:], radius, scratch)
             if stable and unique:
                 for i in range(n):
                     for j in range(policy.shape[1]):
@@ -159,7 +165,5 @@ def solve_first_order(
         usable = usable and _double(span, ns, scratch) and norm(correction) < 1e11
         for i in range(nf):
             for j in range(ns):
-                # Doubling from 0 breaks down on some patterns of zeros; from a patternless guess it does not.
-                patternless = (1.0 + attempt + i * ns + j) ** 2 * 0.6180339887498949 % 1.0 - 0.5
-                guess[i, j] = guess[i, j] + correction[i, j] if usable else patternless
+                guess[i, j] = guess[i, j] + correction[i, j] if usable else patternless(attempt + i * ns + j)
     return UNDECIDED

@@ -1,4 +1,4 @@
-"""The Kalman filter on the smallest state, the lagged variables s: [y, s] = G s(-1) + noise."""
+"""The likelihood of a model with one regime: whole stretches of periods where that is safe, else single ones."""
 
 import math
 
@@ -6,64 +6,14 @@ import numpy as np
 
 from rise_py.common.jit import inner_kernel, kernel
 from rise_py.common.types import Array, Indices
-from rise_py.dsge.kernels.matrices import assign, clear_column, multiply, norm, transpose
+from rise_py.dsge.kernels.matrices import assign, multiply
+from rise_py.dsge.kernels.steps import add_sandwich, condition, read_state, state_space, stationary_covariance
 from rise_py.dsge.kernels.stretch import join_all
 
-_LOG_2PI = math.log(2 * math.pi)
 _SHORTEST_STRETCH = 16
 _LONGEST_STRETCH = 1024  # keeps the work in the processor's cache
 _MAX_CANCELLATION = 1e5
 _MAX_LOG_DENSITY = 20.0  # of one observation; a higher one is left to plain steps
-
-
-@inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
-def _add_sandwich(out: Array, outer: Array, inner: Array, scratch: Array) -> None:
-    """out += outer @ inner @ outer.T. `out` may be `inner`."""
-    m, n = outer.shape
-    flipped, half = scratch[:n, :m], scratch[n : 2 * n, :m]
-    transpose(flipped, outer)
-    multiply(half, inner, flipped, False)
-    multiply(out, outer, half, True)
-
-
-@inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
-def _stationary_covariance(out: Array, transition: Array, noise: Array, scratch: Array) -> None:
-    """Solve P = T P T' + W by doubling. T is known to contract."""
-    n = len(out)
-    power, square = scratch[2 * n : 3 * n, :n], scratch[3 * n : 4 * n, :n]
-    assign(power, 1.0, transition)
-    assign(out, 1.0, noise)
-    while 1e-10 < norm(power) < 1e150:
-        _add_sandwich(out, power, out, scratch)
-        multiply(square, power, power, False)
-        power, square = square, power
-
-
-@inner_kernel("f8(f8[:,:], i8, f8[:,:], i8, f8[:,:])")
-def _condition(table: Array, first_error: int, data: Array, period: int, floors: Array) -> float:
-    """Condition on the observables of `period`, one at a time, by row operations on `table`.
-
-    `table` starts with the covariance of [y, s] and ends, from column `first_error`, with a column of
-    prediction less data for each period. Returns the sum of log densities, or NaN if one is degenerate.
-    """
-    periods = table.shape[1] - first_error
-    total, det = 0.0, 1.0
-    for i in range(len(data)):
-        floors[1, i] = max(floors[0, i], 1e-12 * table[i, i])
-    for i in range(len(data)):
-        if not math.isnan(data[i, period]):
-            variance = table[i, i]
-            if not variance > floors[1, i]:
-                return math.nan
-            squares = 0.0
-            for j in range(periods):
-                squares += table[i, first_error + j] ** 2
-            total += squares / variance + periods * _LOG_2PI
-            det *= variance
-            if not 1e-100 < det < 1e100:
-                total, det = total + periods * math.log(det), 1.0
-            clear_column(table, i, i + 1)
-    return -0.5 * (total + periods * math.log(det))
 
 
 @inner_kernel("f8(f8[:,:], f8[:,:], f8[:,:], i8, f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
@@ -88,7 +38,7 @@ def _stretch(
     for i in range(m):
         for j in range(count):
             table[i, size + n + j] = constants[0, i] - data[i, start + j]
-    own = _condition(table, size + n, data, start, floors)
+    own = condition(table, size + n, data, start, floors)
 
     blocks, weights = memory[: 2 * n, : 2 * n + count], memory[2 * n : 3 * n, :m]
     for i in range(m):
@@ -110,29 +60,7 @@ def _stretch(
     return total if sound else math.nan
 
 
-@inner_kernel("void(f8[:,:], f8[::1], i8[::1], f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
-def _state_space(
-    policy: Array, moments: Array, rows: Indices, G: Array, noise: Array, constants: Array, scratch: Array
-) -> None:
-    size, n = G.shape
-    m, k = size - n, policy.shape[1] - n
-    impact, shocks = scratch[2 * k : 2 * k + size, :k], scratch[2 * k + size : 3 * k + size, :k]
-    for i in range(size):
-        for j in range(n):
-            G[i, j] = policy[rows[i], j]
-        for j in range(k):
-            impact[i, j] = policy[rows[i], n + j]
-        for j in range(size):
-            noise[i, j] = moments[m + k * k + i * m + j] if i < m > j else 0.0
-    for i in range(m):
-        constants[0, i] = moments[i]
-    for i in range(k):
-        for j in range(k):
-            shocks[i, j] = moments[m + i * k + j]
-    _add_sandwich(noise, impact, shocks, scratch)
-
-
-@kernel("f8(f8[:,::1], f8[::1], i8[::1], f8[:,::1], i8[::1], i8, f8, f8[::1])")
+@kernel("f8(f8[:,::1], f8[::1], i8[::1], f8[:,::1], i8[::1], i8, f8)")
 def log_likelihood(
     policy: Array,
     moments: Array,
@@ -141,15 +69,13 @@ def log_likelihood(
     stretch_ends: Indices,
     presample: int,
     initial_variance: float,
-    increments: Array,
 ) -> float:
     """The log likelihood, or NaN if a forecast covariance is singular.
 
     `rows` picks the observables, then the lagged variables, from `policy`. `moments` holds the observables'
     constants, then the covariances of the shocks and of the measurement errors. `data` has a column for each
     period, and `stretch_ends[t]` is the first later period with other observables missing. The first
-    prediction has covariance `initial_variance` * I, or the stationary one if that is NaN. If `increments`
-    is not empty, each period's term is written to it.
+    prediction has covariance `initial_variance` * I, or the stationary one if that is NaN.
     """
     (m, periods), size = data.shape, len(rows)
     n = size - m
@@ -162,16 +88,16 @@ def log_likelihood(
     scratch = memory[2 * size + 3 + 2 * n :]
     covariance, joint, errors = state[:, :n], table[:, :size], table[:, size : size + 1]
 
-    _state_space(policy, moments, rows, G, noise, constants, scratch)
+    state_space(policy, moments, rows, G, noise, constants, scratch)
     assign(state, 0.0, state)
     if math.isnan(initial_variance):
-        _stationary_covariance(covariance, G[m:], noise[m:, m:], scratch)
+        stationary_covariance(covariance, G[m:], noise[m:, m:], scratch)
 
     total, t, longest = 0.0, 0, _LONGEST_STRETCH
-    next_try = periods if len(increments) else max(presample, 2 + n // m)
+    next_try = max(presample, 2 + n // m)
     while t < periods:
         assign(joint, 1.0, noise)
-        _add_sandwich(joint, G, covariance, scratch)
+        add_sandwich(joint, G, covariance, scratch)
         if t == 0:
             if not math.isnan(initial_variance):
                 for i in range(size):
@@ -198,16 +124,11 @@ def log_likelihood(
         multiply(errors, G, state[:, n:], False)
         for i in range(m):
             errors[i, 0] += constants[0, i] - data[i, t]
-        term = _condition(table[:, : size + 1], size, data, t, floors)
+        term = condition(table[:, : size + 1], size, data, t, floors)
         if math.isnan(term):
             return term
-        for i in range(n):
-            state[i, n] = errors[m + i, 0]
-            for j in range(n):
-                state[i, j] = 0.5 * (joint[m + i, m + j] + joint[m + j, m + i])
+        read_state(state, table)
         if t >= presample:
             total += term
-            if len(increments):
-                increments[t - presample] = term
         t += 1
     return total

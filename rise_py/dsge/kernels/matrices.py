@@ -38,6 +38,15 @@ def assign(out: Array, factor: float, source: Array) -> None:
             store(out, i, j, n, scaled(factor, load(source, i, j, read)))
 
 
+@inner_kernel("void(f8[:,:], f8, f8[:,:])")
+def accumulate(out: Array, factor: float, source: Array) -> None:
+    """out += factor * source."""
+    m, n = out.shape
+    for i in range(m):
+        for j in range(0, n, WIDTH):
+            store(out, i, j, n, add_scaled(load(out, i, j, n), factor, load(source, i, j, n)))
+
+
 @inner_kernel("void(f8[:,:], f8[:,:])")
 def transpose(out: Array, source: Array) -> None:
     for i in range(out.shape[0]):

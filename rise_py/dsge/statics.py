@@ -1,0 +1,219 @@
+"""The static equations, solved numerically. No answer depends on earlier draws.
+
+Newton's method from the file's guess is enough for most. Otherwise the equations are taken block by block, as
+log ratios of their positive to their negative terms and in the logs of what must be positive. Products of powers
+are linear in that form, and sums of them nearly so, however far off the guess is.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from rise_py.common.failure import Failure
+from rise_py.common.types import Array, Indices
+from rise_py.dsge.system import System
+
+if TYPE_CHECKING:
+    from rise_py.dsge.structure import Block
+
+EXACT = 1e-11**2  # a sum of squared relative residuals
+_MAX_STEPS = 60
+_RANDOM_STARTS = 12
+_ALL = slice(None)
+
+
+class StaticEquations:
+    """Solves for the levels that end `values`, in place."""
+
+    def __init__(self, system: System, values: Array) -> None:
+        self._system, self._spec = system, system.spec
+        self._function, self._positions = system.static_equations
+        self._n = len(system.spec.variables)
+        self._logged = np.array(system.default_levels) > 0
+        self.values, self._levels = values, values[-self._n :]
+        self._stuck: Block | None = None
+
+    def solve(self) -> bool:
+        guess = self._levels.copy()
+        if self._newton(guess):
+            return True
+        *parts, whole = self._system.blocks
+        self._levels[:] = guess
+        stuck = next((block for block in parts if not self._solve_block(block)), None)
+        closest = self._levels.copy()
+        if stuck is None and self._newton(closest):
+            return True
+        # A block may have several roots, and only later blocks show that it took the wrong one.
+        self._levels[:] = guess
+        if len(parts) > 1 and self._solve_block(whole, random_starts=2):
+            return True
+        self._levels[:], self._stuck = closest, stuck
+        return False
+
+    def solve_through(self, formulas: Callable[[Array], Array | Failure], given: Array) -> bool:
+        """Solve for the levels that `formulas` read but do not set, running them anew at each trial."""
+        n = self._n
+
+        def completed(levels: Array) -> Array:
+            values = formulas(np.append(given[:-n], levels))
+            return np.full_like(given, np.nan) if isinstance(values, Failure) else values
+
+        def misfits(trials: Array) -> Array:
+            return _log_ratios(self._system.balances.on_rows(np.array([*map(completed, trials)])))
+
+        whole = self._system.blocks[-1]
+        for start in _starts(given[-n:], whole.positive, 2):
+            self.values[:] = completed(_descend(misfits, start, whole.positive))
+            if self._system.linearisation(self.values)[-1] <= 1e4 * EXACT:
+                return True
+        return False
+
+    def _solve_block(self, block: "Block", random_starts: int = _RANDOM_STARTS) -> bool:
+        """On failure the levels are left where the block came closest."""
+        rows, columns, positive = block
+        guess = self._levels[columns]
+        closest, lowest = guess, np.inf
+
+        def misfits(trials: Array) -> Array:
+            values = np.tile(self.values, (len(trials), 1))
+            values[:, columns - self._n] = trials
+            return _log_ratios(self._system.balances.on_rows(values))[:, rows]
+
+        def settles(start: Array) -> bool:
+            return self._newton(start, rows, columns) and bool(np.all(self._levels[columns][positive] > 0))
+
+        for start in _starts(guess, positive, random_starts):
+            if len(columns) == 1 and settles(start):
+                return True
+            near = _descend(misfits, start, positive)
+            if settles(near) or settles(start):
+                return True
+            if (misfit := _squares(misfits(near[None])[0])) < lowest:
+                closest, lowest = near, misfit
+        if self._newton(guess, rows, columns):  # a power of 0, or one with a whole-numbered parameter
+            return True
+        self._levels[columns] = closest
+        return False
+
+    def _evaluate(self) -> tuple[Array, Array, Array]:
+        """Residuals, their scales and the nonzero derivatives."""
+        out, n = self._function(self.values), self._n
+        return out[:n], out[n : 2 * n], out[2 * n :]
+
+    def _newton(self, levels: Array, rows: Indices | slice = _ALL, columns: Indices | slice = _ALL) -> bool:
+        def evaluate(levels: Array) -> tuple[Array, Array, Array]:
+            self._levels[columns] = levels
+            residuals, scales, slopes = self._evaluate()
+            return residuals[rows], scales[rows], slopes
+
+        def accept(levels: Array) -> bool:
+            self._levels[columns] = levels
+            return bool(np.all(levels[self._logged[columns]] > 0))
+
+        residuals, scales, slopes = evaluate(levels)
+        dense = np.zeros(self._n**2)
+        for _ in range(_MAX_STEPS):
+            before = _squares(residuals / scales)
+            dense[self._positions] = slopes
+            jacobian = dense.reshape(self._n, self._n)[rows][:, columns]
+            if not np.isfinite(before + jacobian.sum()):
+                return False
+            step = _solve_linear(jacobian, -residuals)
+            # Residuals can also vanish because a variable runs off to infinity; then the steps stay large.
+            if before <= EXACT and np.all(np.abs(step) <= 1e-9 * (1 + np.abs(levels))):
+                return accept(levels + step)
+            for length in 0.5 ** np.arange(30):
+                residuals, new_scales, slopes = evaluate(levels + length * step)
+                after = _squares(residuals / scales)
+                if after <= max(before * (1 - 1e-4 * length), 1e-30):
+                    break
+            else:
+                return before <= EXACT and accept(levels)
+            levels, scales = levels + length * step, new_scales
+            if after <= min(1e-28, 1e-20 * before):
+                return accept(levels)
+        return False
+
+    def fault(self) -> str:
+        """The equations that fail; after a search, those of the first block that has no solution."""
+        rows, columns = (np.arange(self._n),) * 2 if self._stuck is None else self._stuck[:2]
+        names, levels = [self._spec.variables[j] for j in columns], self._levels[columns]
+        for problem, culprits in (
+            ("is not a finite real number", ~np.isfinite(levels)),
+            ("must be positive, as it is in logs", self._logged[columns] & (levels <= 0)),
+        ):
+            if culprits.any():
+                return f"the steady state of {names[np.argmax(culprits)]} {problem}"
+        residuals, scales, _ = self._evaluate()
+        errors = np.nan_to_num(np.abs(residuals / scales)[rows], nan=np.inf)
+        worst = rows[[i for i in np.argsort(-errors)[:3] if errors[i] >= 0.01 * errors.max()]]
+        faults = "; ".join(f"{self._spec.equations[i].label} is off by {residuals[i]:.3g}" for i in worst)
+        unknowns = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+        return faults if self._stuck is None else f"{faults}, and no value of {unknowns} that was tried mends that"
+
+
+def _starts(guess: Array, positive: Any, count: int) -> Iterator[Array]:
+    """The guess; the guess with its gaps filled, as zeros are often variables that were given none; and others."""
+    known = np.isfinite(guess) & ((guess > 0) | ~positive)
+    yield np.where(known, guess, 1.0 * positive)
+    if not np.all(known & (guess != 0)):
+        yield np.where(known & (guess != 0), guess, 0.5)
+    generator = np.random.default_rng(0)
+    for k in range(count):
+        centre = np.where(known & (guess != 0), guess, 0.5) if k % 2 else 0.5
+        signs = np.where(positive | (generator.random(len(guess)) < 0.8), 1, -1) if k > 3 else 1
+        yield centre * signs * np.exp(generator.normal(size=len(guess)) * (0.5 + k / 8))
+
+
+def _log_ratios(balances: Array) -> Array:
+    """log(positive terms / negative terms), for each row of residuals and sums of sizes.
+
+    A small share of the residual is added to both, so that an equation whose terms have one sign has a slope.
+    """
+    residuals, sizes = np.split(balances, 2, axis=1)
+    return np.arcsinh(residuals / np.sqrt(np.maximum(sizes**2 - residuals**2, 0) + 1e-12 * sizes**2 + _FLOOR**2))
+
+
+_FLOOR = 1e-2
+
+
+def _descend(misfits: Callable[[Array], Array], start: Array, positive: Any) -> Array:
+    """Levenberg and Marquardt's method, in logs or asinh, with all of a step's differences in one call."""
+
+    def levels(U: Array) -> Array:
+        return np.where(positive, np.exp(U), np.sinh(U))
+
+    u, damping, nudges = np.where(positive, np.log(start), np.arcsinh(start)), 1e-2, 1e-7 * np.eye(len(start))
+    here, history = misfits(levels(u)[None])[0], [np.inf] * 10
+    for _ in range(3 * _MAX_STEPS):
+        history.append(cost := _squares(here))
+        if not 1e-26 < cost < 0.97 * history[-11]:
+            break
+        slopes = np.nan_to_num((misfits(levels(u + nudges)) - here) / 1e-7, posinf=0, neginf=0)
+        sizes, axes = np.linalg.eigh(slopes @ slopes.T)
+        dampings = damping * 4.0 ** np.arange(-3, 9)
+        steps = -(slopes @ here @ axes) / (np.abs(sizes) + dampings[:, None]) @ axes.T
+        steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True) / 2, 1)
+        trials = misfits(levels(u + steps))
+        costs = np.nan_to_num(np.square(trials).sum(axis=1), nan=np.inf)
+        if not costs.min() < cost:
+            break
+        best = np.argmin(costs)
+        u, here, damping = u + steps[best], trials[best], np.clip(dampings[best], 1e-14, 1e2)
+    return levels(u)
+
+
+def _squares(values: Array) -> float:
+    return float(values @ values)
+
+
+def _solve_linear(matrix: Array, right: Array) -> Array:
+    """The solution, or the shortest one where a unit root leaves a level free."""
+    sizes = np.abs(matrix).max(axis=1)
+    sizes[sizes == 0] = 1.0
+    matrix, right = matrix / sizes[:, None], right / sizes
+    factors, _, solution, _ = lapack.dgesv(matrix, right)
+    pivots = np.abs(factors.diagonal())
+    return solution if pivots.min() > 1e-13 * pivots.max() else np.linalg.lstsq(matrix, right)[0]
