@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rise_py.dsge.language.reader import Reader
-from rise_py.dsge.language.rise_parameters import add_restriction
+from rise_py.dsge.language.rise.parameters import add_restriction
 from rise_py.dsge.language.source import Source
 from rise_py.dsge.language.syntax import parse
 from rise_py.dsge.specification import Equation, Specification
