@@ -175,7 +175,8 @@ def check_mode(m, published, folder):
         require(abs(ours - published["log_lik"]) < 0.55, f"the log likelihood at the mode is {ours:.2f}")
         return f"{ours:.2f} at the published mode, for {published['log_lik']}"
     # A paper's rounded estimates: they must be the mode, as far as the data can tell.
-    found = m.set(parameters=published["mode"]).estimate(estim_parallel=1, progress=False).estimation
+    priors = {name: (published["mode"].get(name, p.start), p.lb, p.ub) for name, p in m.priors.items()}
+    found = m.set(priors=priors).estimate(estim_parallel=1, progress=False).estimation
     places = [m.names.index(name) for name in published["mode"]]
     gap = np.abs((found.mode[places] - [*published["mode"].values()]) / found.mode_stdev[places]).max()
     require(gap < 1, f"the mode is {gap:.1f} sds from the published one")

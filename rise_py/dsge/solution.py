@@ -158,6 +158,11 @@ def solve_policy(system: System, linearisation: Array, radius: float) -> Array |
     status = first_order.solve_first_order(linearisation, system.entries, system.lagged, system.led, radius, policy)
     if status == first_order.SOLVED:
         return policy
+    if status == first_order.EXPLOSIVE and radius > 1:
+        # Rounding makes the powers of a repeated unit root grow, though the root itself stays within the margin.
+        roots = np.linalg.eigvals(np.nan_to_num(policy[system.lagged, : len(system.lagged)]))
+        if np.abs(roots).max() < radius:
+            return policy
     return _FAILURES[status] if status in _FAILURES else _diagnose(system, linearisation, radius)
 
 

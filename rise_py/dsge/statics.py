@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 EXACT = 1e-11**2  # a sum of squared relative residuals
 _MAX_STEPS = 60
 _RANDOM_STARTS = 12
+_FLOOR = 1e-4  # terms far below this are judged by their difference, not by their ratio
 _ALL = slice(None)
 
 
@@ -37,7 +38,7 @@ class StaticEquations:
 
     def solve(self) -> bool:
         guess = self._levels.copy()
-        if self._newton(guess):
+        if self._newton(guess) and not self._has_collapsed(guess):
             return True
         *parts, whole = self._system.blocks
         self._levels[:] = guess
@@ -51,6 +52,11 @@ class StaticEquations:
             return True
         self._levels[:], self._stuck = closest, stuck
         return False
+
+    def _has_collapsed(self, guess: Array) -> bool:
+        """Whether the economy has shrunk to nothing, which solves many models' equations in the limit."""
+        vanished = np.abs(self._levels) < 1e-13 * np.abs(guess)
+        return bool(vanished.any() and self._system.blocks[-1].divides[vanished].any())
 
     def solve_through(self, formulas: Callable[[Array], Array | Failure], given: Array) -> bool:
         """Solve for the levels that `formulas` read but do not set, running them anew at each trial."""
@@ -72,8 +78,9 @@ class StaticEquations:
 
     def _solve_block(self, block: "Block", random_starts: int = _RANDOM_STARTS) -> bool:
         """On failure the levels are left where the block came closest."""
-        rows, columns, positive = block
+        rows, columns = block.rows, block.columns
         guess = self._levels[columns]
+        positive = block.positive | (block.divides & ~(guess < 0))
         closest, lowest = guess, np.inf
 
         def misfits(trials: Array) -> Array:
@@ -82,7 +89,12 @@ class StaticEquations:
             return _log_ratios(self._system.balances.on_rows(values))[:, rows]
 
         def settles(start: Array) -> bool:
-            return self._newton(start, rows, columns) and bool(np.all(self._levels[columns][positive] > 0))
+            """Whether Newton's method ends at a root, and not where all the terms of an equation fade to nothing."""
+            if not (self._newton(start, rows, columns) and np.all(self._levels[columns][positive] > 0)):
+                return False
+            residuals, _, slopes = self._evaluate()
+            step = _solve_linear(self._jacobian(slopes)[rows][:, columns], residuals[rows])
+            return bool(np.all(np.abs(step[positive]) <= 1e-6 * self._levels[columns][positive]))
 
         for start in _starts(guess, positive, random_starts):
             if len(columns) == 1 and settles(start):
@@ -92,8 +104,10 @@ class StaticEquations:
                 return True
             if (misfit := _squares(misfits(near[None])[0])) < lowest:
                 closest, lowest = near, misfit
-        if self._newton(guess, rows, columns):  # a power of 0, or one with a whole-numbered parameter
-            return True
+        # The signs were only likely: a divisor may be negative, and an exponent a whole-numbered parameter.
+        for start in (guess, -closest):
+            if self._newton(start, rows, columns) and not np.any(np.abs(self._levels[columns][positive]) < 1e-13):
+                return True
         self._levels[columns] = closest
         return False
 
@@ -101,6 +115,11 @@ class StaticEquations:
         """Residuals, their scales and the nonzero derivatives."""
         out, n = self._function(self.values), self._n
         return out[:n], out[n : 2 * n], out[2 * n :]
+
+    def _jacobian(self, slopes: Array) -> Array:
+        dense = np.zeros(self._n**2)
+        dense[self._positions] = slopes
+        return dense.reshape(self._n, self._n)
 
     def _newton(self, levels: Array, rows: Indices | slice = _ALL, columns: Indices | slice = _ALL) -> bool:
         def evaluate(levels: Array) -> tuple[Array, Array, Array]:
@@ -113,11 +132,9 @@ class StaticEquations:
             return bool(np.all(levels[self._logged[columns]] > 0))
 
         residuals, scales, slopes = evaluate(levels)
-        dense = np.zeros(self._n**2)
         for _ in range(_MAX_STEPS):
             before = _squares(residuals / scales)
-            dense[self._positions] = slopes
-            jacobian = dense.reshape(self._n, self._n)[rows][:, columns]
+            jacobian = self._jacobian(slopes)[rows][:, columns]
             if not np.isfinite(before + jacobian.sum()):
                 return False
             step = _solve_linear(jacobian, -residuals)
@@ -168,15 +185,12 @@ def _starts(guess: Array, positive: Any, count: int) -> Iterator[Array]:
 
 
 def _log_ratios(balances: Array) -> Array:
-    """log(positive terms / negative terms), for each row of residuals and sums of sizes.
+    """Half of log(positive terms / negative terms), for each row of residuals and sums of sizes.
 
-    A small share of the residual is added to both, so that an equation whose terms have one sign has a slope.
+    The ratio is softened, so that an equation whose terms have one sign, or vanish, still has a slope.
     """
     residuals, sizes = np.split(balances, 2, axis=1)
     return np.arcsinh(residuals / np.sqrt(np.maximum(sizes**2 - residuals**2, 0) + 1e-12 * sizes**2 + _FLOOR**2))
-
-
-_FLOOR = 1e-2
 
 
 def _descend(misfits: Callable[[Array], Array], start: Array, positive: Any) -> Array:

@@ -14,11 +14,12 @@ from rise_py.common.types import Indices
 
 
 class Block(NamedTuple):
-    """Equations that must be solved together, their unknowns, and which of those must be positive."""
+    """Equations that must be solved together, their unknowns, and which of those must be positive or divide."""
 
     rows: Indices
     columns: Indices
     positive: Any
+    divides: Any
 
 
 def blocks(statics: Sequence[Expr], levels: Sequence[Expr], logged: Sequence[bool]) -> list[Block]:
@@ -27,8 +28,10 @@ def blocks(statics: Sequence[Expr], levels: Sequence[Expr], logged: Sequence[boo
     reads = np.zeros((n, n), dtype=bool)
     for i, static in enumerate(statics):
         reads[i, [place[symbol] for symbol in static.free_symbols if symbol in place]] = True
-    bases = _positive_symbols(statics)
-    positive = np.array([level in bases for level in levels]) | logged
+    positive, divides = (
+        np.array([level in symbols for level in levels]) for symbols in (_guarded(statics, False), _guarded(statics, True))
+    )
+    positive |= logged
 
     row_of = csgraph.maximum_bipartite_matching(sparse.csr_array(reads), perm_type="row")
     # A unit root leaves an equation with no unknown of its own, and a level that none determines.
@@ -37,11 +40,11 @@ def blocks(statics: Sequence[Expr], levels: Sequence[Expr], logged: Sequence[boo
     members = [np.flatnonzero(group == g) for g in range(count)]
     needs = {g: set(group[reads[row_of[columns]].any(axis=0)].tolist()) - {g} for g, columns in enumerate(members)}
     order = [members[g] for g in graphlib.TopologicalSorter(needs).static_order()]
-    return [Block(np.sort(row_of[columns]), columns, positive[columns]) for columns in (*order, np.arange(n))]
+    return [Block(np.sort(row_of[columns]), columns, positive[columns], divides[columns]) for columns in (*order, np.arange(n))]
 
 
-def _positive_symbols(expressions: Sequence[Expr]) -> set[Expr]:
-    """Those under a log or a fractional power, alone or as a factor."""
+def _guarded(expressions: Sequence[Expr], divisors: bool) -> set[Expr]:
+    """Those under a log or a fractional power, alone or as a factor; with `divisors`, under a negative one too."""
     found, seen, pending = set(), set(), [(expression, False) for expression in expressions]
     while pending:
         node, inside = pending.pop()
@@ -53,7 +56,7 @@ def _positive_symbols(expressions: Sequence[Expr]) -> set[Expr]:
         elif isinstance(node, se.Pow):
             base, exponent = node.args
             whole = exponent.is_Number and exponent.is_real and float(exponent).is_integer()
-            pending += [(base, inside or not whole), (exponent, False)]
+            pending += [(base, inside or not whole or (divisors and float(exponent) < 0)), (exponent, False)]
         else:
             pending += [(part, isinstance(node, se.log) or (inside and node.is_Mul)) for part in node.args]
     return found

@@ -133,6 +133,8 @@ def solve_first_order(
 ) -> int:
     """Write x = policy @ [s(-1), e] and return a status. Roots of modulus below `radius` are stable.
 
+    An EXPLOSIVE solution is written too.
+
     `values` holds the nonzero derivatives, then each variable's unit, then a 1 for the shocks' unit.
     `entries` gives, row by row, each derivative's row and column in [B C A D] and the index of its unit.
     """
@@ -153,14 +155,14 @@ def solve_first_order(
         if usable and norm(correction) <= tolerance * (1.0 + norm(guess)):
             stable = contracts(span[:ns, :ns], 1.0 / radius, scratch)
             unique = contracts(span[ns:, ns:], radius, scratch)
-            if stable and unique:
+            if unique:
                 for i in range(n):
                     for j in range(policy.shape[1]):
                         entry = reduced[i, n + j] / units[lagged[j]] if j < ns else reduced[i, n + nf + j]
                         policy[i, j] = -entry * units[i]
-                return SOLVED
-            if stable or unique:
-                return INDETERMINATE if stable else EXPLOSIVE
+                return SOLVED if stable else EXPLOSIVE
+            if stable:
+                return INDETERMINATE
             usable = False  # a solution, but not the one made of the smallest roots
         usable = usable and _double(span, ns, scratch) and norm(correction) < 1e11
         for i in range(nf):
