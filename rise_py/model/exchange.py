@@ -68,6 +68,8 @@ class _Sheet:
         top = table.rows[:HEADER_SEARCH_ROWS]
         self._header = header = max(top, key=lambda row: len({*keys} & {*row.cells}), default=Row(1, []))
         self.headings = [cell for cell in header.cells if cell]
+        if not self.headings:
+            raise ValueError(f"{self.path} has no header; it needs a row with {', '.join(keys)} and the outputs")
         places = self._places(keys)
         below = (row for row in table.rows if row.number > header.number and row.cells != header.cells)
         self.rows = [row for row in below if any(_is_numeric(row[j]) for j in places)]

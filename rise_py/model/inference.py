@@ -9,7 +9,7 @@ from rise_py.common.types import Seed
 from rise_py.engine import inversion, samplers, surrogates
 from rise_py.engine import sensitivity as views
 from rise_py.engine.evaluation import Sharing, Workers, seed_for
-from rise_py.engine.optimization import Estimation, estimate_mode
+from rise_py.engine.optimization import Estimation, estimate_mode, journal_of_search
 from rise_py.engine.saving import load
 from rise_py.model.dynamics import ModelDynamics
 from rise_py.priors import as_prior
@@ -43,15 +43,17 @@ class Model(ModelDynamics):
         estim_parallel: int | None = None,
         estim_max_trials: int = 500,
         mode_file: FilePath | Estimation | None = None,
+        checkpoint: FilePath | None = None,
         progress: bool = True,
         rng: Seed = 0,
         **options: Any,
     ) -> "Model":
         """The model at its posterior mode, found from `estim_parallel` starts. Its `estimation` has the results.
 
-        A `mode_file`, from `m.estimation.save`, takes the place of the search.
+        A `mode_file`, from `m.estimation.save`, takes the place of the search. With a `checkpoint` file, a search
+        that was stopped goes on.
         """
-        own = ["estim_parallel", "estim_max_trials", "mode_file", "rng", *Sharing.__annotations__]
+        own = ["estim_parallel", "estim_max_trials", "mode_file", "checkpoint", "rng", *Sharing.__annotations__]
         check_option_names("estimate", options, [*self._option_names(), *own])
         sharing = {name: options.pop(name) for name in Sharing.__annotations__ if name in options}
         model = self.set(**options) if options else self
@@ -59,7 +61,8 @@ class Model(ModelDynamics):
         model._likelihood  # noqa: B018 (as in pull_objective)
         if mode_file is None:
             workers = Workers(model._log_posterior, **sharing)
-            found = estimate_mode(workers, priors, estim_parallel, estim_max_trials, progress, rng)
+            with journal_of_search(checkpoint, model._log_posterior, priors.names) as journal:
+                found = estimate_mode(workers, priors, estim_parallel, estim_max_trials, progress, rng, journal)
         else:
             saved = mode_file if isinstance(mode_file, Estimation) else load(mode_file)
             if not isinstance(saved, Estimation):

@@ -60,7 +60,7 @@ def test_several_outputs_are_chosen_by_name_or_pattern(write):
         (CLEAN.replace("2.5", "2,5"), {}, "line 2: 5 cells"),
         (CLEAN.replace("1.5,", ","), {}, "line 3, column 'a': the value is missing"),
         ("run,a,b\n1,2,3\n", {}, "no column of outputs"),
-        ("", {}, "no column 'a'"),
+        ("", {}, "no header; it needs a row with a, b"),
         ("run,y\n1,2\n1,3\n", {"points": "in.csv"}, "line 3: run 1 appears twice"),
         ("run,y\n0,2\n", {"points": "in.csv"}, "run 0 is not in"),
     ],

@@ -98,6 +98,17 @@ def test_a_checkpoint_resumes_from_any_stage_and_repeats_no_finished_call(name, 
     assert stops and target.calls <= chains.funevals + stops
 
 
+def test_a_search_for_the_mode_resumes_too(tmp_path):
+    target, stops, found = Tiring(skewed), 0, None
+    while found is None:
+        try:
+            found = Model(target, normals("a", "b")).estimate(checkpoint=tmp_path / "mode.db").estimation
+        except KeyboardInterrupt:
+            stops += 1
+    assert_array_equal(found.vcov, Model(skewed, normals("a", "b")).estimate().estimation.vcov)
+    assert stops and target.calls <= found.funevals + stops
+
+
 def test_a_checkpoint_moves_between_one_process_and_workers(tmp_path, monkeypatch):
     monkeypatch.setattr(run, "_SENT_STRETCH", 0.002)
     with pytest.warns(RiseWarning, match="MaxFunEvals stopped"):

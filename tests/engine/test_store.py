@@ -3,6 +3,7 @@ import logging
 import sqlite3
 import subprocess
 import sys
+import types
 from functools import partial
 from pathlib import Path
 
@@ -144,6 +145,15 @@ def test_a_function_is_known_by_its_code_and_its_data_and_not_by_its_comments(fo
     assert identify(script(form.format(2.0), comment="# a note")) == known
     assert differences(known, identify(script(form.format(2.5)))) in ("another 'data'", "another 'y'")
     assert differences(known, identify(script(form.format(2.0), body="x @ data + 1"))) == "another 'helper'"
+
+
+def test_the_users_own_package_is_seen_into():
+    def target(gain):
+        package, module = types.ModuleType("lab"), types.ModuleType("lab.rig")
+        package.rig, module.gain = module, gain
+        return lambda x: package.rig.gain * x
+
+    assert differences(identify(target(1)), identify(target(2))) == "another 'gain'"
 
 
 def test_closures_partials_objects_and_wrapped_models_are_seen_into():

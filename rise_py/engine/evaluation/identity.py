@@ -53,7 +53,7 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 def _is_model(thing: Any) -> bool:
-    return hasattr(type(thing), "_identity")
+    return getattr(getattr(type(thing), "_identity", None), "__module__", "").startswith("rise_py.")
 
 
 class Survey:
@@ -149,12 +149,19 @@ class Survey:
             yield f"{path}.defaults", [function.__defaults__, function.__kwdefaults__]
         else:
             yield path, function.__name__
+        yield from self._of_variables(variables, names, path, ())
+
+    def _of_variables(
+        self, variables: dict[str, Any], names: set[str], path: str, within: tuple[Any, ...]
+    ) -> Iterator[tuple[str, Any]]:
+        """A module of the user's stands for those of its variables that are among the `names`."""
         for name, value in variables.items():
-            if isinstance(value, types.ModuleType) and _is_users(value.__name__):
-                self.modules.add(value.__name__)
-                yield from ((f"{path}.{name}.{key}", vars(value)[key]) for key in sorted(names & vars(value).keys()))
-            else:
+            if not (isinstance(value, types.ModuleType) and _is_users(value.__name__)):
                 yield f"{path}.{name}", value
+            elif value not in within:
+                self.modules.add(value.__name__)
+                named = {key: vars(value)[key] for key in sorted(names & vars(value).keys())}
+                yield from self._of_variables(named, names, f"{path}.{name}", (*within, value))
 
 
 def _wrapped(attributes: dict[str, Any], path: str) -> Iterator[tuple[str, Any]]:

@@ -1,34 +1,32 @@
-"""The evaluations of a chain since its last checkpoint.
+"""The evaluations of a search, or of a chain since its last checkpoint.
 
 A chain is a function of its seed and of the target's values. So to run it again with these values at hand brings
 it back to where it was, in the middle of a search, a warm-up or a step, at no call of the target.
 """
 
 import time
-from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from rise_py.common.failure import Cause, Failure, retcode_of
 from rise_py.common.types import Array
+from rise_py.engine.evaluation.ledger import Ledger, as_blob, from_blob
 
+SHARED = -1  # the number of the journal of all that comes before chains part
 # Evaluations that are quicker than this are written together.
 _WRITE_SECONDS = 0.002
 
 
 class Journal:
-    """`rows` and what `write` is given have a point, its value and its cause in each row.
+    """Rows of a point, its value and its cause. A worker has no ledger, so its `fresh` rows travel back."""
 
-    In a worker there is nowhere to write, and the `fresh` rows travel back with the job.
-    """
-
-    def __init__(self, rows: Array, write: Callable[[Array], None]) -> None:
-        self.known = {row[:-2].tobytes(): Failure(Cause(int(row[-1]))) if row[-1] else float(row[-2]) for row in rows}
+    def __init__(self, ledger: Ledger, d: int, number: int = SHARED) -> None:
+        blobs = ledger.execute("SELECT rows FROM journal WHERE chain = ? ORDER BY rowid", number)
+        rows = from_blob(b"".join(blob for (blob,) in blobs)).reshape(-1, d + 2)
+        self.known = {row[:d].tobytes(): Failure(Cause(int(row[-1]))) if row[-1] else float(row[d]) for row in rows}
         self.fresh: list[list[float]] = []
-        self.write: Callable[[Array], None] | None = write
         self.is_ahead = bool(self.known)  # of the chain, which has not needed the target yet
-        self._written = 0.0
+        self._ledger: Ledger | None = ledger
+        self._number, self._written = number, 0.0
 
     def add(self, x: Array, value: float) -> None:
         self.fresh.append([*x.tolist(), value, retcode_of(value)])
@@ -37,8 +35,9 @@ class Journal:
             self.flush()
 
     def flush(self) -> None:
-        if self.write is not None and self.fresh:
-            self.write(np.array(self.fresh))
+        if self._ledger is not None and self.fresh:
+            self._ledger.execute("INSERT INTO journal VALUES (?, ?)", self._number, as_blob(self.fresh))
+            self._ledger.after_evaluations()
             self.fresh, self._written = [], time.perf_counter()
 
     def take(self, travelled: "Journal") -> None:
@@ -49,5 +48,5 @@ class Journal:
         self.flush()
 
     def __getstate__(self) -> dict[str, Any]:
-        is_home = self.write is not None
-        return self.__dict__ | {"write": None} | ({"fresh": []} if is_home else {"known": {}})
+        is_home = self._ledger is not None
+        return self.__dict__ | {"_ledger": None} | ({"fresh": []} if is_home else {"known": {}})

@@ -28,7 +28,7 @@ PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-_PURPOSES = {"store": "a store of evaluations", "checkpoint": "a checkpoint of chains"}
+_PURPOSES = {"store": "a store of evaluations", "checkpoint": "a checkpoint"}
 # What the stored numbers mean. No word of the user's can make another of these the same.
 _BINDING = ("names", "bounds", "priors", "design_priors", "sampler", "thinning", "nchain")
 
@@ -47,7 +47,8 @@ class Ledger:
         is_settled = not Path(f"{path}-wal").exists()
         with self._explained():
             self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
-        self._synced, self._identify = time.monotonic(), None
+        self._synced, self._has_run = time.monotonic(), False
+        self._identify: Callable[[], Identity] | None = None
         try:
             self._open(purpose, size if is_settled else 0)
         except BaseException:
@@ -105,6 +106,13 @@ class Ledger:
             self.execute("PRAGMA wal_checkpoint")
             self._synced = time.monotonic()
 
+    def after_evaluations(self) -> None:
+        """Call when some have been written."""
+        if not self._has_run:
+            self._has_run = True
+            self._note_state()
+        self.sync()
+
     def __getitem__(self, key: str) -> Any:
         return self._one("SELECT value FROM about WHERE key = ?", key)
 
@@ -133,10 +141,10 @@ class Ledger:
                 raise SavedFileError(f"{self.path} was made with {found}. It is left as it is; use a new name{remedy}")
             if "target" not in recorded:
                 self["identity"] = json.dumps(current)
-        self._identify, self._before = identify, current  # type: ignore[assignment]
+        self._identify, self._before = identify, current
         return is_empty
 
-    def note_state(self) -> None:
+    def _note_state(self) -> None:
         """The target has run since `claim`."""
         if self._identify is not None:
             recorded = self.identity
@@ -145,7 +153,7 @@ class Ledger:
 
     def close(self) -> None:
         with contextlib.closing(self._connection), contextlib.suppress(OSError):
-            self.note_state()
+            self._note_state()
 
 
 def is_ledger(path: Path) -> bool:

@@ -25,6 +25,7 @@ class Pool:
 
     losses: tuple[type[BaseException], ...] = ()
     tolerance = 1
+    remoteness = 1  # how much longer a job should be, to be worth its round trip
     shares_surroundings = False
     _executor: Executor
 
@@ -118,6 +119,7 @@ class Cluster(Pool):
     """joblib's own calls wait for ever on a task that dask has given up, so jobs go to the backend's client."""
 
     tolerance = 0  # the scheduler has already tried it on several workers
+    remoteness = 5
 
     def __init__(self, backend: Any, limit: int | None) -> None:
         from distributed import KilledWorker

@@ -36,7 +36,7 @@ class Store:
 
         spreads = np.abs(priors.from_normal(np.ones(len(priors))) - priors.from_normal(-np.ones(len(priors))))
         self._grain = np.exp2(np.rint(np.log2(np.where(spreads > 0, spreads, 1.0))) - _BITS)
-        self._ledger, self._timeout, self._added = Ledger(file, "store"), timeout, 0
+        self._ledger, self._timeout = Ledger(file, "store"), timeout
         try:
             if self._ledger.claim(lambda: identify(target, names=priors.names, design_priors=priors)):
                 self._ledger["priors"] = to_bytes(priors)
@@ -60,10 +60,8 @@ class Store:
         else:
             row = as_blob(outcome), 0, None, None  # type: ignore[assignment]
         self._ledger.execute("INSERT INTO evaluations VALUES (?, ?, ?, ?, ?)", as_blob(x), *row)
-        self._known[self._key(x)], self._added = outcome, self._added + 1
-        if self._added == 1:
-            self._ledger.note_state()
-        self._ledger.sync()
+        self._known[self._key(x)] = outcome
+        self._ledger.after_evaluations()
 
     def forget_failures(self) -> None:
         """For a target that never worked, and that the user will now repair."""

@@ -101,10 +101,10 @@ class Workers:
             return False
         return (seconds + spent) * (1 - 1 / min(self.count, jobs)) > cost
 
-    def results(self, next_job: Callable[[int], tuple[Any, ...] | None], jobs: int) -> Iterator[Any]:
+    def results(self, next_job: Callable[[pools.Pool], tuple[Any, ...] | None], jobs: int) -> Iterator[Any]:
         """The results of jobs (function, *arguments), as they finish. At most `jobs` can run at once.
 
-        `next_job` is told the number of workers, and gives None when nothing is ready. The job of a worker that
+        `next_job` is told the pool, and gives None when nothing is ready. The job of a worker that
         dies is run again. If that recurs, the target moves to guard processes, where a crash fails one evaluation.
         """
         import cloudpickle
@@ -123,7 +123,7 @@ class Workers:
             while True:
                 while again:
                     submit(*again.popleft(), in_full=True)
-                while len(running) < pool.places() and (job := next_job(pool.size)) is not None:
+                while len(running) < pool.places() and (job := next_job(pool)) is not None:
                     submit(cloudpickle.dumps(job), 0, in_full=with_parcels > 0)
                     with_parcels -= 1
                 if not running:
@@ -161,9 +161,9 @@ class Workers:
             return
         done = 0
 
-        def next_chunk(workers: int) -> tuple[Any, ...] | None:
+        def next_chunk(pool: pools.Pool) -> tuple[Any, ...] | None:
             nonlocal first
-            size = min(chunk_seconds / self._pace, done, (len(X) - first) / (2 * workers))
+            size = min(chunk_seconds * pool.remoteness / self._pace, done, (len(X) - first) / (2 * pool.size))
             rows = list(range(first, min(first + max(int(size), 1), len(X))))
             first += len(rows)
             return (_evaluate_chunk, self.target, rows, X[rows]) if rows else None

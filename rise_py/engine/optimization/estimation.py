@@ -1,15 +1,22 @@
 """The posterior mode, with its covariance and a table of results."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rise_py.common.failure import Failure
+from rise_py.common.files import FilePath
 from rise_py.common.options import whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Density, Target, Workers
+from rise_py.engine.evaluation.identity import identify
+from rise_py.engine.evaluation.journal import Journal
+from rise_py.engine.evaluation.ledger import Ledger
 from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks
 from rise_py.engine.optimization.space import Space, Unbounded
 from rise_py.engine.saving import Saveable
@@ -92,12 +99,35 @@ class Estimation(Report, Saveable):
         ]
 
 
+@contextlib.contextmanager
+def journal_of_search(file: FilePath | None, target: Target, names: list[str]) -> Iterator[Journal | None]:
+    """A search that is run again with its journal retraces its steps at no cost."""
+    if file is None:
+        yield None
+        return
+    with contextlib.closing(Ledger(file, "checkpoint")) as ledger:
+        ledger.claim(lambda: identify(target, names=names, sampler="estimate"))
+        journal = Journal(ledger, len(names))
+        try:
+            yield journal
+        finally:
+            journal.flush()
+            if all(isinstance(value, Failure) for value in Journal(ledger, len(names)).known.values()):
+                ledger.execute("DELETE FROM journal")  # the user will now repair the target
+
+
 def estimate_mode(
-    workers: Workers, priors: JointPrior, starts: int | None, max_trials: int, progress: bool, rng: Seed
+    workers: Workers,
+    priors: JointPrior,
+    starts: int | None,
+    max_trials: int,
+    progress: bool,
+    rng: Seed,
+    journal: Journal | None,
 ) -> Estimation:
     """Maximise the log posterior, which is the target of `workers`, from the priors' start and from draws of them."""
     count = default_starts(len(priors)) if starts is None else whole_number("estim_parallel", starts, 1)
-    density, generator = Density(workers.target, priors.lb, priors.ub), np.random.default_rng(rng)
+    density, generator = Density(workers.target, priors.lb, priors.ub, journal), np.random.default_rng(rng)
     space = Space(density.lb, density.ub)
     f = Unbounded(density, space, as_density=False)
     trials = whole_number("estim_max_trials", max_trials, 1)

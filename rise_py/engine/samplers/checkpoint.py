@@ -8,15 +8,13 @@ import numpy as np
 from rise_py.common.files import SavedFileError
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation.identity import Identity
-from rise_py.engine.evaluation.journal import Journal
+from rise_py.engine.evaluation.journal import SHARED, Journal
 from rise_py.engine.evaluation.ledger import Ledger, as_blob, from_blob
 from rise_py.engine.samplers.course import Course
 from rise_py.engine.samplers.results import Chains
 from rise_py.engine.samplers.run import Record, as_chains
 from rise_py.engine.samplers.streams import State, generator_at
 from rise_py.engine.saving import from_bytes, to_bytes
-
-_SHARED = -1  # the journal of all that comes before the chains part
 
 
 def _seed_of(rng: np.random.Generator) -> State:
@@ -28,7 +26,6 @@ class Checkpoint:
     def __init__(self, ledger: Ledger, d: int) -> None:
         self._ledger, self._d = ledger, d
         self._journals: dict[int, Journal] = {}
-        self._has_run = False
 
     @classmethod
     def claimed(
@@ -48,13 +45,13 @@ class Checkpoint:
 
     def begin(self, courses: int) -> None:
         self._ledger["courses"] = courses
-        if _SHARED in self._journals:
-            self._journals[_SHARED].flush()
+        if SHARED in self._journals:
+            self._journals[SHARED].flush()
 
     def abandon_start(self) -> None:
         """The chains could not start, and the user will now repair the target or the call."""
         self._journals.clear()
-        self._ledger.execute("DELETE FROM journal WHERE chain = ?", _SHARED)
+        self._ledger.execute("DELETE FROM journal WHERE chain = ?", SHARED)
 
     def states(self) -> list[State | None]:
         stored = (self._ledger[f"state {k}"] for k in range(self._ledger["courses"] or 0))
@@ -67,16 +64,8 @@ class Checkpoint:
             for (rows,) in self._ledger.each("SELECT rows FROM draws WHERE chain = ? ORDER BY first", number):
                 record.add(from_blob(rows).reshape(shape), state)
 
-    def journal(self, number: int = _SHARED) -> Journal:
-        def write(rows: Array) -> None:
-            self._ledger.execute("INSERT INTO journal VALUES (?, ?)", number, as_blob(rows))
-            if not self._has_run:
-                self._has_run = True
-                self._ledger.note_state()
-            self._ledger.sync()
-
-        blobs = self._ledger.execute("SELECT rows FROM journal WHERE chain = ? ORDER BY rowid", number)
-        self._journals[number] = Journal(from_blob(b"".join(b for (b,) in blobs)).reshape(-1, self._d + 2), write)
+    def journal(self, number: int = SHARED) -> Journal:
+        self._journals[number] = Journal(self._ledger, self._d, number)
         return self._journals[number]
 
     def write(self, course: Course, state: State | None, first: int, rows: Array) -> None:
@@ -96,7 +85,7 @@ class Checkpoint:
                 ledger.execute("DELETE FROM journal WHERE chain = ?", number)
                 journal.known = {}
             if ledger.execute("SELECT count(*) FROM about WHERE key LIKE 'state %'") == [(ledger["courses"],)]:
-                ledger.execute("DELETE FROM journal WHERE chain = ?", _SHARED)
+                ledger.execute("DELETE FROM journal WHERE chain = ?", SHARED)
         ledger.sync()
 
     def flush(self) -> None:

@@ -136,7 +136,7 @@ class Run:
             if not course.is_over(schedule):
                 (waiting.appendleft if was_frozen == (course.burnin is None) else waiting.append)(course)
 
-        def next_stretch(_: int) -> tuple[Any, ...] | None:
+        def next_stretch(_: Any) -> tuple[Any, ...] | None:
             return (Course.advance, waiting.popleft(), schedule, _SENT_STRETCH) if waiting else None
 
         for course, rows in workers.results(next_stretch, len(waiting)) if waiting else ():
