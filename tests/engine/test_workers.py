@@ -32,7 +32,7 @@ def logged(folder, then=lambda x: None):
 
     def target(x):
         (folder / f"{os.getpid()}-{time.time_ns()}.call").touch()
-        time.sleep(0.01)
+        time.sleep(0.015)  # too slow to be sent in chunks
         then(x)
         return bowl(x)
 
@@ -224,4 +224,4 @@ class TestDeaths:
             assert_array_equal(sample(sampler, rng=0, use_parallel=True).draws, sample(sampler, rng=0).draws)
         assert design.y.tolist() == [bowl(x) for x in X]
         assert first & set(callers(tmp_path)) and os.getpid() not in callers(tmp_path)
-        assert len(X) + 1 <= len(callers(tmp_path)) <= len(X) + 2
+        assert len(X) + 1 <= len(callers(tmp_path)) <= len(X) + 2  # one result may still have been on its way

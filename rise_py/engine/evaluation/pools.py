@@ -130,7 +130,7 @@ class Cluster(Pool):
         self.places()
 
     def places(self) -> int:
-        """A cluster's workers come and go. Each has a job in hand, as it is far away."""
+        """A cluster's workers come and go. None gets a spare job, which might kill it before its result is in."""
         if (now := time.monotonic()) > self._counted + 1:
             threads, self._counted = sum(self._client.nthreads().values()), now
             self.size = min(max(threads, 1), self._limit or sys.maxsize)
@@ -138,7 +138,7 @@ class Cluster(Pool):
                 self._staffed = now
                 if not threads:
                     warn("the cluster has no workers; waiting for some")
-        return self._limit or 2 * self.size
+        return self._limit or self.size
 
     def release(self, unfinished: Collection[Future[Any]]) -> None:
         for future in unfinished:
