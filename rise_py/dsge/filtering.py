@@ -178,6 +178,9 @@ class Filter:
                 start.first,
             ),
             *(*solution.moving_transitions, len(self._system.watched), *records),
+            *mixture.workspace(
+                len(states), len(self.rows), len(self._system.spec.shocks), states.shape[2] - states.shape[1]
+            ),
         )
         return value, states
 

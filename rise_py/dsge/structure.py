@@ -29,7 +29,8 @@ def blocks(statics: Sequence[Expr], levels: Sequence[Expr], logged: Sequence[boo
     for i, static in enumerate(statics):
         reads[i, [place[symbol] for symbol in static.free_symbols if symbol in place]] = True
     positive, divides = (
-        np.array([level in symbols for level in levels]) for symbols in (_guarded(statics, False), _guarded(statics, True))
+        np.array([level in symbols for level in levels])
+        for symbols in (_guarded(statics, False), _guarded(statics, True))
     )
     positive |= logged
 
@@ -40,7 +41,10 @@ def blocks(statics: Sequence[Expr], levels: Sequence[Expr], logged: Sequence[boo
     members = [np.flatnonzero(group == g) for g in range(count)]
     needs = {g: set(group[reads[row_of[columns]].any(axis=0)].tolist()) - {g} for g, columns in enumerate(members)}
     order = [members[g] for g in graphlib.TopologicalSorter(needs).static_order()]
-    return [Block(np.sort(row_of[columns]), columns, positive[columns], divides[columns]) for columns in (*order, np.arange(n))]
+    return [
+        Block(np.sort(row_of[columns]), columns, positive[columns], divides[columns])
+        for columns in (*order, np.arange(n))
+    ]
 
 
 def _guarded(expressions: Sequence[Expr], divisors: bool) -> set[Expr]:

@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import symengine as se
@@ -232,9 +232,6 @@ class _Callback(CompiledFunction):
     def addresses(self) -> Indices:
         function, context = self._lambdified.as_ctypes()
         return np.array([ctypes.cast(function, ctypes.c_void_p).value, context.value], dtype=np.int64)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Callback, super().__reduce__()[1]
 
 
 def _symbols(expressions: Iterable[Expr]) -> set[Expr]:

@@ -25,13 +25,13 @@ def _fs2000(us: Any) -> Any:
     return (levels / levels.shift()).iloc[1:]
 
 
-def _habit(us: Any) -> Any:
+def _rates(us: Any) -> Any:
     growth = 100 * np.log(_fs2000(us)).set_axis(["dy_obs", "p_obs"], axis=1)
     rates = growth.assign(r_obs=us["tbilrate"] / 4)
     return rates - rates.mean()
 
 
-_OBSERVABLES = {"fs2000": _fs2000, "habit": _habit}
+_OBSERVABLES = {"fs2000": _fs2000, "habit": _rates, "switching": _rates}
 
 
 def example(name: str = "fs2000") -> Model:
@@ -39,7 +39,8 @@ def example(name: str = "fs2000") -> Model:
 
     "fs2000" is Schorfheide's (2000) cash-in-advance model, on the gross growth of US real GDP per head and
     of the CPI from 1959Q2 to 2009Q3. "habit" is a small New Keynesian model with habit in consumption, on
-    those growth rates and the Treasury bill rate, in percent a quarter less their means.
+    those growth rates and the Treasury bill rate, in percent a quarter less their means. "switching" is a
+    New Keynesian model with two regimes of monetary policy, on the same data.
     """
     check_choice("example", name, _OBSERVABLES)
     with resources.as_file(resources.files(__name__) / f"{name}.rs") as path:

@@ -69,7 +69,7 @@ def _place_rows(ax: Any, index: Any) -> Any:
     if hasattr(index, "start_time"):
         ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, min_n_ticks=1))
         ax.ticklabel_format(axis="x", useOffset=False)
-        return np.asarray(index.start_time.year + (index.start_time.dayofyear - 1) / 365.25)
+        return np.asarray(index.start_time.year + (index.start_time.day_of_year - 1) / 365.25)
     if index.dtype.kind in "if" and index.name != "horizon":
         ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
         return np.asarray(index)

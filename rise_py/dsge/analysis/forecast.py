@@ -60,16 +60,15 @@ class Forecaster:
         if history is None:
             return SINGULAR
         uncertain, levels = scene.options.forecast_shock_uncertainty, {"variable": spec.variables}
-        if scene.has_moving_chances and not len(rows):
-            # The smoother would take the probabilities at the mean path, and their mean is another thing.
+        whole = Smoother.of(solution, filter, data, self._forcing)
+        if whole is None:
+            raise ValueError("the model's shocks cannot meet these conditions; set fewer in some period")
+        # Under switching, the smoother's mean is exact only with constant probabilities and no conditions.
+        if uncertain or (len(solution.Q) > 1 and scene.has_moving_chances != bool(len(rows))):
             paths = self._paths(scene, solution, history, rows, targets)
             values = paths if uncertain else paths.mean(axis=0)
-        elif (whole := Smoother.of(solution, filter, data, self._forcing)) is None:
-            raise ValueError("the model's shocks cannot meet these conditions; set fewer in some period")
         else:
-            values = (
-                self._paths(scene, solution, history, rows, targets) if uncertain else whole.smoothed.expected[past:]
-            )
+            values = whole.smoothed.expected[past:]
         return Table(scene.levels(values, baseline), self._dates, dict(levels), sampled=uncertain)
 
     def _paths(self, scene: Scene, solution: Solution, history: Smoother, rows: Indices, targets: Array) -> Array:

@@ -79,8 +79,7 @@ class History:
             parts = follow_regimes(solution, shocks[:, 0, :, None] * np.eye(k))[:, :count]
         else:
             parts = self._parts_across_regimes(smoothed.chances, shocks, smoother.record.origins[:, 1])[:, :count]
-            shifts = bool(np.ptp(solution.intercepts, axis=0).any())
-            parts, names = parts[:, :, : k + shifts], names + ["switching"] * shifts
+            names.append("switching")
         rest = smoothed.expected[:, :count] + self._baseline - parts.sum(axis=2)
         columns, names = [parts, rest[:, :, None]], [*names, "init"]
         if spec.error_covariances:

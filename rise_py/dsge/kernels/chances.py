@@ -27,11 +27,12 @@ def _call(typing: Any, function: Any, out: Any, inputs: Any, context_address: An
     return types.none(types.int64, out, inputs, types.int64), generate
 
 
-@inner_kernel("b1(i8[::1], f8[::1], f8[:], f8[::1], f8[::1], i8)")
+@inner_kernel("b1(i8[::1], f8[::1], f8[:], f8[:,::1], f8[::1], i8)")
 def follow(formulas: Indices, inputs: Array, watched: Array, scratch: Array, row: Array, regime: int) -> bool:
     """Write the `row` of probabilities out of `regime` at the `watched` variables. False if they are none.
 
-    `formulas` holds the two addresses of a function of `inputs`, which end with the watched variables.
+    `formulas` holds the two addresses of a function of `inputs`, which end with the watched variables. It
+    writes the whole matrix to `scratch`.
     """
     h, total = len(row), 0.0
     for a in range(len(watched)):
@@ -39,8 +40,9 @@ def follow(formulas: Indices, inputs: Array, watched: Array, scratch: Array, row
     _call(formulas[0], scratch, inputs, formulas[1])
     for j in range(h):
         # A formula that is a probability near the steady state may leave [0, 1] far from it.
-        row[j] = max(scratch[regime * h + j], 0.0)
-        total += scratch[regime * h + j] * 0.0 + row[j]
+        chance = scratch.flat[regime * h + j]
+        row[j] = 0.0 if chance < 0.0 else chance
+        total += row[j]
     for j in range(h):
         row[j] /= total
     return 0.0 < total < math.inf

@@ -13,8 +13,9 @@ from rise_py.common.jit import inner_kernel, kernel
 from rise_py.common.types import Array, Indices
 from rise_py.dsge.kernels.chances import follow
 from rise_py.dsge.kernels.first_order import contracts
-from rise_py.dsge.kernels.matrices import accumulate, assign, multiply, solve
-from rise_py.dsge.kernels.steps import add_sandwich, condition, read_state, state_space, stationary_covariance
+from rise_py.dsge.kernels.lanes import WIDTH, add_scaled, load, store
+from rise_py.dsge.kernels.matrices import accumulate, assign, multiply, solve, transpose
+from rise_py.dsge.kernels.steps import condition, read_state, state_space, stationary_covariance
 
 IMM, KIM, RISE = range(3)
 
@@ -23,31 +24,40 @@ _UNAIDED_SETTLING_PERIODS = 1000
 _NEGLIGIBLE = 1e-280
 
 
-@inner_kernel("void(f8[:,:], f8[:,:,:], f8[:], b1)")
-def _merge(out: Array, states: Array, weights: Array, spread: bool) -> None:
-    """One normal with the mean and the covariance of a mixture."""
-    n = len(out)
-    assign(out, weights[0], states[0])
-    for i in range(1, len(weights)):
-        accumulate(out, weights[i], states[i])
-    for i in range(len(weights) if spread else 0):
-        for a in range(n):
-            gap = weights[i] * (states[i, a, n] - out[a, n])
-            for b in range(n):
-                out[a, b] += gap * (states[i, b, n] - out[b, n])
+@inner_kernel("void(f8[:,:], f8[:,:,:], f8[:], f8, f8[:,:])", forceinline=True)
+def _merge(out: Array, states: Array, weights: Array, spread: float, gaps: Array) -> None:
+    """One normal with the mean and the covariance of a mixture; a `spread` of 0 leaves out that of its means."""
+    h, (n, width) = len(weights), out.shape
+    for a in range(n):
+        mean = 0.0
+        for i in range(h):
+            mean += weights[i] * states[i, a, n]
+        for i in range(h):
+            gaps[i, a] = spread * (states[i, a, n] - mean)
+    for a in range(n):
+        for b in range(0, width, WIDTH):
+            total = load(out, a, b, 0)
+            for i in range(h):
+                total = add_scaled(
+                    total, weights[i], add_scaled(load(states[i], a, b, width), gaps[i, a], load(gaps, i, b, n))
+                )
+            store(out, a, b, width, total)
 
 
-@inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:], f8[:,:], f8[:,:])")
-def _predict(table: Array, G: Array, noise: Array, intercept: Array, state: Array, scratch: Array) -> None:
+@inner_kernel("void(f8[:,:], f8[:,:], f8[:,:], f8[:,:], f8[:,:], f8[:,:])", forceinline=True)
+def _predict(table: Array, G: Array, flipped: Array, fresh: Array, state: Array, scratch: Array) -> None:
+    """One period on from `state`. `flipped` is G', and `fresh` the noise's covariance beside the intercept."""
     size, n = G.shape
-    assign(table[:, :size], 1.0, noise)
-    add_sandwich(table[:, :size], G, state[:, :n], scratch)
-    multiply(table[:, size:], G, state[:, n:], False)
+    half = scratch[:size, : state.shape[1]]
+    multiply(half, G, state, False)
+    assign(table, 1.0, fresh)
+    multiply(table[:, :size], half[:, :n], flipped, True)
     for a in range(size):
-        table[a, size] += intercept[a]
+        for c in range(state.shape[1] - n):
+            table[a, size + c] += half[a, n + c]
 
 
-@inner_kernel("f8(f8[:], f8[::1], f8[:,::1], i8)")
+@inner_kernel("f8(f8[:], f8[::1], f8[:,::1], i8)", forceinline=True)
 def _origins(out: Array, weights: Array, Q: Array, j: int) -> float:
     """Write the chances of having come from each regime, given regime j now, and return the chance of j."""
     total = 0.0
@@ -58,14 +68,16 @@ def _origins(out: Array, weights: Array, Q: Array, j: int) -> float:
     return total
 
 
-@inner_kernel("f8(f8[:], f8[:], f8[:])")
+@inner_kernel("f8(f8[:], f8[:], f8[:])", forceinline=True)
 def _reweigh(out: Array, chances: Array, logs: Array) -> float:
     """Bayes' rule on log densities. Returns the log of their mean."""
     top, total = -math.inf, 0.0
     for i in range(len(out)):
         top = max(top, logs[i]) if chances[i] > _NEGLIGIBLE else top
     for i in range(len(out)):
-        out[i] = chances[i] * math.exp(logs[i] - top) if chances[i] > _NEGLIGIBLE else 0.0
+        out[i] = chances[i] if chances[i] > _NEGLIGIBLE else 0.0
+        if logs[i] < top:
+            out[i] *= math.exp(logs[i] - top)
         total += out[i]
     for i in range(len(out)):
         out[i] /= total
@@ -81,32 +93,32 @@ def settle(
     """
     h, n, size = len(Q), states.shape[1], len(rows)
     m, k = size - n, policy.shape[2] - n
-    G, noise = np.zeros((h + 1, size, n)), np.zeros((h + 1, size, size))
-    scratch = np.zeros((4 * size + 3 * k + 1, 2 * size + k + 1))
-    shifts, later, origins = np.zeros((h + 1, n)), np.zeros((h + 1, n, n + 1)), np.empty(h)
+    G, noise = np.zeros((h + 1, size, n)), np.zeros((h + 1, size, size + 1))
+    scratch = np.zeros((4 * size + 3 * k + h, 2 * size + k + 1))
+    flipped, later, origins = np.zeros((h, n, n)), np.zeros((h + 1, n, n + 1)), np.empty(h)
     for j in range(h):
-        state_space(policy[j], moments[j], rows, G[j], noise[j], scratch[-1:], scratch)
+        state_space(policy[j], moments[j], rows, G[j], noise[j, :, :size], scratch[-1:], scratch)
+        for a in range(size):
+            noise[j, a, size] = intercepts[j, rows[a]]
+        transpose(flipped[j], G[j, m:])
         accumulate(G[h], weights[j], G[j])
         accumulate(noise[h], weights[j], noise[j])
-        for a in range(n):
-            shifts[j, a] = intercepts[j, rows[m + a]]
-            shifts[h, a] += weights[j] * shifts[j, a]
 
     average, periods = later[h], _SETTLING_PERIODS if h > 1 else 0
     if contracts(G[h, m:], 1.0, scratch):
         assign(average[:, :n], -1.0, G[h, m:])
         for a in range(n):
-            average[a, a], average[a, n] = average[a, a] + 1.0, shifts[h, a]
+            average[a, a], average[a, n] = average[a, a] + 1.0, noise[h, m + a, size]
         solve(average, 0.0)
         for j in range(h):
             for a in range(n):
-                scratch[0, a] = shifts[j, a] - average[a, n]
+                scratch[0, a] = noise[j, m + a, size] - average[a, n]
                 for b in range(n):
                     scratch[0, a] += G[j, m + a, b] * average[b, n]
             for a in range(n):
                 for b in range(n):
                     noise[h, m + a, m + b] += weights[j] * scratch[0, a] * scratch[0, b]
-        stationary_covariance(average[:, :n], G[h, m:], noise[h, m:, m:], scratch)
+        stationary_covariance(average[:, :n], G[h, m:], noise[h, m:, m:size], scratch)
     else:
         periods = _UNAIDED_SETTLING_PERIODS
     for j in range(h):
@@ -114,15 +126,22 @@ def settle(
     for _ in range(periods):
         for j in range(h):
             _origins(origins, weights, Q, j)
-            _merge(average, states, origins, True)
-            _predict(later[j], G[j, m:], noise[j, m:, m:], shifts[j], average, scratch)
+            _merge(average, states, origins, 1.0, scratch)
+            _predict(later[j], G[j, m:], flipped[j], noise[j, m:, m:], average, scratch)
         for j in range(h):
             assign(states[j], 1.0, later[j])
 
 
+def workspace(regimes: int, size: int, shocks: int, columns: int) -> tuple[Array, Array]:
+    width = (max(size + columns, shocks, regimes) // WIDTH + 1) * WIDTH
+    return np.zeros((6 * regimes + 8, max(size, regimes, 2), width)), np.empty((size + 3 * shocks + regimes + 1, width))
+
+
 @kernel(
     "f8(f8[:,:,::1], f8[:,::1], f8[:,::1], i8[::1], f8[:,::1], f8[:,::1], i8, i8, f8[:,::1], f8[::1], f8[:,:,::1],"
-    "f8[:,:,::1], i8[::1], f8[:,::1], i8, f8[:,::1], f8[:,:,:,::1], f8[:,:,:,::1], f8[:,:,:,::1])"
+    "f8[:,:,::1], i8[::1], f8[:,::1], i8, f8[:,::1], f8[:,:,:,::1], f8[:,:,:,::1], f8[:,:,:,::1],"
+    "f8[:,:,::1], f8[:,::1])",
+    _nrt=False,
 )
 def run(
     policy: Array,
@@ -144,6 +163,8 @@ def run(
     origins: Array,
     priors: Array,
     pivots: Array,
+    stack: Array,
+    scratch: Array,
 ) -> float:
     """The log likelihood, or NaN if a forecast covariance is singular. `Q`, `weights` and `states` move on.
 
@@ -157,22 +178,21 @@ def run(
     Unless `chances` is empty, each period records: in `chances` the predicted and updated probabilities and
     the likelihood's term; in `origins` each last regime's chance by regime, before and after the update; and by
     branch, in `priors` the state that it starts from and in `pivots` the observables' rows after elimination.
+
+    `stack` and `scratch` are from `workspace`; allocating here would make every slice count its references.
     """
     (m, periods), h, size = data.shape, len(Q), len(rows)
     n, k, columns = size - m, policy.shape[2] - size + m, states.shape[2] - size + m
     sources = h if algorithm == KIM else 1
-    width = (2 * size + k + columns + 7) // 8 * 8
-    systems, scratch = np.empty((h, size, width)), np.empty((3 * size + 3 * k + 3, width))
-    table, floors = np.empty((size, width))[:, : size + columns], np.zeros((2, m + 1))
-    stack = np.zeros((2 * h + 1, n, width))[:, :, : n + columns]
-    updated, branches, mixed = stack[:h], stack[h : 2 * h], stack[2 * h]
-    small = np.zeros((h + 5, h + size))
-    shares, logs, predicted, densities, intercept = small[:h, :h], small[h], small[h + 1], small[h + 2], small[h + 3]
-    seen, sightings, answers = np.empty((h, watched)), np.empty((h, watched)), np.empty(h * h)
+    G, flipped, fresh = stack[:h, :size, :n], stack[h : 2 * h, :n, :size], stack[2 * h : 3 * h, :size, : size + columns]
+    own = stack[3 * h :, :n, : n + columns]
+    current, updated, branches, mixed = own[:h], own[h : 2 * h], own[2 * h : 3 * h], own[3 * h]
+    table, floors, shares = stack[-1, :size, : size + columns], stack[-2], stack[-3, :h, :h]
+    logs, predicted, densities, seen, sightings = stack[-4, 0], stack[-4, 1], stack[-5, 0], stack[-6], stack[-7]
     for j in range(h):
-        state_space(
-            policy[j], moments[j], rows, systems[j, :, size : size + n], systems[j, :, :size], scratch[-1:], scratch
-        )
+        state_space(policy[j], moments[j], rows, G[j], fresh[j, :, :size], scratch[-1:], scratch)
+        transpose(flipped[j], G[j])
+        assign(current[j], 1.0, states[j])
 
     total, recording = 0.0, len(chances) > 0
     for t in range(periods):
@@ -181,15 +201,15 @@ def run(
             predicted[j] = _origins(share, weights, Q, j)
             if recording:
                 assign(origins[t, 0, j : j + 1], 1.0, shares[j : j + 1])
-            for a in range(size):
-                intercept[a] = intercepts[j, rows[a]]
+            for a in range(size if t == 0 or len(forcing) else 0):
+                fresh[j, a, size] = intercepts[j, rows[a]]
                 for b in range(k if len(forcing) else 0):
-                    intercept[a] += policy[j, rows[a], n + b] * forcing[t, b]
+                    fresh[j, a, size] += policy[j, rows[a], n + b] * forcing[t, b]
             if sources < h:
-                _merge(mixed, states, share, algorithm == IMM)
+                _merge(mixed, current, share, algorithm == IMM, scratch)
             for i in range(sources):
-                state = mixed if sources < h else states[i]
-                _predict(table, systems[j, :, size : size + n], systems[j, :, :size], intercept, state, scratch)
+                state = mixed if sources < h else current[i]
+                _predict(table, G[j], flipped[j], fresh[j], state, scratch)
                 if t == 0:
                     if len(first):
                         assign(table, 1.0, first[j])
@@ -209,22 +229,24 @@ def run(
             densities[j] = logs[0]
             if sources > 1:
                 densities[j] = _reweigh(share, share, logs)
-                _merge(updated[j], branches, share, True)
+                _merge(updated[j], branches, share, 1.0, scratch)
             for a in range(watched):
                 seen[j, a] = sightings[0, a]
                 for i in range(1, sources):
                     seen[j, a] += share[i] * (sightings[i, a] - sightings[0, a])
         term = _reweigh(weights, predicted, densities)
         total += term if t >= presample else 0.0
-        for j in range(h):
-            assign(states[j], 1.0, updated[j])
-            if watched and not follow(formulas, inputs[j], seen[j], answers, Q[j], j):
+        current, updated = updated, current
+        for j in range(h if watched else 0):
+            if not follow(formulas, inputs[j], seen[j, :watched], stack[-1], Q[j], j):
                 return math.nan
         if recording:
             chances[t, 2 * h] = term
             assign(origins[t, 1], 1.0, shares)
             for j in range(h):
                 chances[t, j], chances[t, h + j] = predicted[j], weights[j]
+    for j in range(h):
+        assign(states[j], 1.0, current[j])
     return total
 
 

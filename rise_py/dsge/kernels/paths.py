@@ -50,7 +50,7 @@ def wander(
     `regimes` starts with the period before the first. `watched` and `formulas` are as in `chances.follow`.
     """
     h, (n, width), ns = len(Q), policy.shape[1:], len(lagged)
-    row, answers, seen = np.empty(h), np.empty(h * h), np.empty(len(watched))
+    row, answers, seen = np.empty(h), np.empty((h, h)), np.empty(len(watched))
     state = np.empty((ns, 1))
     for run in range(len(regimes)):
         before = starts[run]

@@ -32,6 +32,27 @@ def _expect(guess: Array, chances: Array, slopes: Array) -> None:
         accumulate(guess[first : first + nf], chances[j], slopes[j])
 
 
+@inner_kernel("b1(f8[:,:,::1], f8[:,::1], f8[:,:], f8[:,:], f8[:,:], f8[:,:])")
+def _sweep(slopes: Array, Q: Array, spans: Array, anchors: Array, change: Array, system: Array) -> bool:
+    """Solve each regime in turn, given the latest slopes of all."""
+    (h, nf, ns), (wide, m) = slopes.shape, system.shape
+    for i in range(h):
+        # With g = E[f(+1)] less the anchor's, g = change (E s(-1) + Y g) and f = X s(-1) + F g.
+        span = spans[i * m : (i + 1) * m]
+        _expect(change, Q[i], slopes)
+        accumulate(change, -1.0, anchors[i * wide : (i + 1) * wide])
+        multiply(system[:, :wide], change, span[:ns, ns:], False)
+        multiply(system[:, wide:], change, span[:ns, :ns], False)
+        for a in range(wide):
+            system[a, a] -= 1.0
+        if math.isnan(solve(system, SMALLEST_PIVOT)):
+            return False
+        multiply(slopes[i], span[ns : ns + nf, ns:], system[:, wide:], False)
+        assign(slopes[i], -1.0, slopes[i])
+        accumulate(slopes[i], 1.0, span[ns : ns + nf, :ns])
+    return True
+
+
 @inner_kernel("f8(f8[:,:], f8[:,:], i8, f8[:,:], f8[:,:])")
 def _accelerate(steps: Array, images: Array, count: int, products: Array, weights: Array) -> float:
     """Anderson's weights: the mixture of the remembered steps that is shortest. Returns their sum, or NaN."""
@@ -41,16 +62,17 @@ def _accelerate(steps: Array, images: Array, count: int, products: Array, weight
         for j in range(steps.shape[1]):
             total += steps[a, j] * steps[last, j]
         products[a, last] = products[last, a] = total
-    system = weights[:kept, : kept + 1]
+    system, scales = weights[:kept, : kept + 1], products[_MEMORY]
+    scales[last] = 1.0 / math.sqrt(products[last, last])
     for a in range(kept):
         for b in range(kept):
-            system[a, b] = products[a, b] / math.sqrt(products[a, a] * products[b, b]) + 1e-13 * (a == b)
-        system[a, kept] = 1.0 / math.sqrt(products[a, a])
+            system[a, b] = products[a, b] * scales[a] * scales[b] + 1e-13 * (a == b)
+        system[a, kept] = scales[a]
     if math.isnan(solve(system, 0.0)):
         return math.nan
     total = 0.0
     for a in range(kept):
-        weights[_MEMORY, a] = system[a, kept] / math.sqrt(products[a, a])
+        weights[_MEMORY, a] = system[a, kept] * scales[a]
         total += weights[_MEMORY, a]
     multiply(images[_MEMORY:], weights[_MEMORY:, :kept], images[:kept], False)
     return total
@@ -89,7 +111,7 @@ def iterate(
     reduced, change = work[:n, : jacobians.shape[2]], work[n : n + wide, :ns]
     system = work[n + wide : n + 2 * wide, :m]
     steps, images = np.zeros((_MEMORY, slopes.size)), np.zeros((_MEMORY + 1, slopes.size))
-    products, weights = np.zeros((_MEMORY, _MEMORY)), np.zeros((_MEMORY + 1, _MEMORY + 1))
+    products, weights = np.zeros((_MEMORY + 1, _MEMORY)), np.zeros((_MEMORY + 1, _MEMORY + 1))
     flat = slopes.reshape(slopes.size)
 
     # Each regime is reduced once, around an anchor; every step then works on the lagged and led variables alone.
@@ -108,27 +130,15 @@ def iterate(
 
     count, previous = 0, math.inf
     for _ in range(limit):
-        step, image = steps[count % _MEMORY], images[count % _MEMORY]
+        row = count % _MEMORY
         for j in range(len(flat)):
-            step[j] = flat[j]
-        for i in range(h):
-            # With g = E[f(+1)] less the anchor's, g = change (E s(-1) + Y g) and f = X s(-1) + F g.
-            span = spans[i * m : (i + 1) * m]
-            _expect(change, Q[i], slopes)
-            accumulate(change, -1.0, anchors[i * wide : (i + 1) * wide])
-            multiply(system[:, :wide], change, span[:ns, ns:], False)
-            multiply(system[:, wide:], change, span[:ns, :ns], False)
-            for a in range(wide):
-                system[a, a] -= 1.0
-            if math.isnan(solve(system, SMALLEST_PIVOT)):
-                return False
-            multiply(slopes[i], span[ns : ns + nf, ns:], system[:, wide:], False)
-            assign(slopes[i], -1.0, slopes[i])
-            accumulate(slopes[i], 1.0, span[ns : ns + nf, :ns])
+            steps[row, j] = flat[j]
+        if not _sweep(slopes, Q, spans, anchors, change, system):
+            return False
         moved, size = 0.0, 1.0
         for j in range(len(flat)):
-            step[j], image[j] = flat[j] - step[j], flat[j]
-            moved, size = moved + step[j] ** 2, size + flat[j] ** 2
+            steps[row, j], images[row, j] = flat[j] - steps[row, j], flat[j]
+            moved, size = moved + steps[row, j] ** 2, size + flat[j] ** 2
         if not tolerance**2 * size < moved < 1e24:
             return moved <= tolerance**2 * size
         # Acceleration would also reach solutions that the iteration runs away from, so it waits.
