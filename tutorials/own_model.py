@@ -1,8 +1,6 @@
 """From your own model text and data to the parameters that the data speak about."""
 
-import numpy as np
-
-from rise_py import emulate, rise, sobol, ts
+from rise_py import emulate, rise, sobol
 
 NEW_KEYNESIAN = """
 @endogenous x "output gap", p "inflation", r "interest rate", g, u
@@ -27,15 +25,10 @@ NEW_KEYNESIAN = """
 """
 
 m = rise(NEW_KEYNESIAN)  # or rise("nk.rs"), or rise("nk.mod")
-solution = m.solve().get("solution")
-print(solution.round(3))
+print(m.solve().get("solution").round(3))
 
-# Data simulated from that solution stand in for yours; set(data="us.csv") reads a file.
-rng = np.random.default_rng(0)
-rows = [solution.iloc[0] * 0]
-for shocks in rng.standard_normal((120, 2)):
-    rows.append(np.concatenate([rows[-1][["g", "u"]], shocks]) @ solution)
-m = m.set(data=ts("1990Q1", [row[["p", "r"]] for row in rows[1:]], ["p", "r"]), kf_presample=4)
+# Simulated data stand in for yours; set(data="us.csv") reads a file.
+m = m.set(data=m.simulate(simul_periods=120, rng=0), kf_presample=4)
 print(m)
 
 # A parameter can move the posterior through its prior alone, so ask the likelihood.

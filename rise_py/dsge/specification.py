@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import symengine as se
 
@@ -10,6 +10,7 @@ from rise_py.common.symbolic import Expr
 
 STEADY = "ss"
 Date = int | str  # a lead or lag, or STEADY
+Language = Literal["rise", "dynare"]
 
 
 class ModelFileError(ValueError):
@@ -71,6 +72,7 @@ class Specification:
     """Readers fill this in. It is not changed afterwards."""
 
     source: str
+    language: Language = "rise"
     variables: list[str] = field(default_factory=list)
     shocks: list[str] = field(default_factory=list)
     parameters: dict[str, float] = field(default_factory=dict)  # NaN until given a value

@@ -154,7 +154,7 @@ def test_the_steady_state_block_sets_parameters_at_every_draw(write):
         ("sig*e;", "sig*e + __import__(1);", "line 7: '__import__' is neither"),
         ("sig*e;", "sig*e + 1/0;", "line 7: .*not a real number"),
         ("sig*e;", "sig*e + log(-1);", "line 7: .*not a real number"),
-        ("sig*e;", "sig*e & 1;", "line 7: unexpected '&'"),
+        ("sig*e;", "sig*e : 1;", "line 7: unexpected ':'"),
         ("y{-1}", "y{-0.5}", "line 7: .*lead or lag"),
         ("sig*e;", "sig*e; y = 1;", "2 equations for 1 variables"),
         ("@endogenous y", "@endogenous y k", "line 2: the variable 'k' is in no equation"),

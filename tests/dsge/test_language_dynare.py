@@ -1,11 +1,11 @@
 """What Dynare's language has beyond the core, each against the same model written out plainly."""
 
-import math
+import ast
 import re
 
 import numpy as np
 import pytest
-from model_texts import GROWTH, STEADY_STATE_FILE
+from model_texts import GROWTH
 from numpy.testing import assert_allclose
 from scipy.io import savemat
 
@@ -87,6 +87,9 @@ def test_static_equations_trends_and_the_diffuse_start(read):
         ("par.a = 0.2;\npar.b = 2*par.a;\na = par.b;", 0.4),
         ("stoch_simul;\na = 0.9;\nif 0\nestimation;\nend", 0.5),
         ("if [1 2] ~= [1 3]\n a = 0.9;\nend", 0.5),
+        ("p.a = 0.1;\ntry\n a = p.a;\ncatch\n a = 0.2;\nend", 0.1),
+        ("if any([1 0] & [1 0]) && all(ismember([1 2], 1:3))\n a = 0.1;\nend", 0.1),
+        ("steady;\nb = 0.2;\na = b + a;", 0.7),
         ("for i = 1:3\n a = a/i;\nend", 0.5 / 6),
         ("for r = [0.7 0.8]\n set_param_value('a', r);\n stoch_simul;\nend", 0.7),
         ("for i = 1:1e9\n z(i) = rand;\nend", 0.5),
@@ -106,6 +109,18 @@ def test_matlab_that_is_followed_or_passed_over(read, lines, a):
         ("M_.params(1) = 0.9;", "line 4: the MATLAB statement `M_.params(1) = 0.9` changes the model"),
         ("options_.loglinear = 1;", "changes the model"),
         ("[oo_.steady_state, k] = f(1);", "changes the model"),
+        ("options_.Harvey_scale_factor = 100;", "changes the model"),
+        ("x = 1;\nx++;\na = x;", "line 5: the MATLAB statement `x++` could change the model"),
+        ("x = cellfun(@eval, {'1'});", "could change the model"),
+        ("!cp other.mat m.mat", "could change the model"),
+        ("copyfile('other.m', 'm_steadystate.m');", "changes the steady-state file"),
+        ("save kept a\nload kept", "line 5: the MATLAB statement `load kept` loads a file that an earlier line writes"),
+        ("cd ..\nestimation(datafile=d);", "reads a file after a cd"),
+        ("if a > 0\n error('no');\nend", "line 5: the MATLAB statement `error('no')` stops the file"),
+        ("try\n x = f(1);\ncatch\n a = 0.2;\nend", "decides whether"),
+        ("if rand\n x = 1;\nend\nif exist('x')\n a = 0.2;\nend", "decides whether"),
+        ("steady_state_model; b = 2; y = 0; end; steady;\nshocks; var e = b; end;", "line 5: here 'b' means the value"),
+        ("data(file=d, nobs=9);", "the data command is not supported"),
         ("x = eval('1');", "could change the model"),
         ("my_calibration", "could change the model"),
         ("load nowhere", "loads a file that cannot be read"),
@@ -125,16 +140,39 @@ def test_matlab_that_is_refused(read, lines, message):
         read(AR + lines)
 
 
-def test_a_function_of_the_users_that_reaches_the_model_is_refused(read, write):
+def test_a_function_of_the_users_that_reaches_the_model_is_refused(read, write, tmp_path):
     write("helper.m", "function x = helper()\nglobal M_\nM_.params(1) = 0; x = 1;")
     with pytest.raises(ModelFileError, match="through helper.m"):
         read(AR + "x = helper();")
+    write("outer.m", "function x = outer()\nx = helper();")
+    with pytest.raises(ModelFileError, match="through helper.m"):
+        read(AR + "disp(outer());")
+    (tmp_path / "tools").mkdir()
+    write("tools/far.m", "function x = far()\nset_param_value('a', 0); x = 1;")
+    with pytest.raises(ModelFileError, match="through far.m"):
+        read(AR + "addpath('tools');\nx = far();")
+    write("disp_values.m", "x = 0.9;")
+    with pytest.raises(ModelFileError, match="is a script"):
+        read(AR + "x = 0.1;\ndisp_values\na = x;")
+    write("pure.m", "function x = pure()\n% needs no global\nx = 1;")
+    assert read(AR + "x = pure();").parameters["a"] == 0.5
+
+
+def test_a_file_of_prior_restrictions_is_refused(read, write):
+    write("m_prior_restrictions.m", "function value = m_prior_restrictions(M_)")
+    with pytest.raises(ModelFileError, match="line 4: a prior on the model's results"):
+        read(AR + "estimation;")
 
 
 def test_saved_values(read, write, tmp_path):
     savemat(tmp_path / "saved.mat", {"rho": 0.7, "par": {"b": 3.0}})
     spec = read(AR + "load saved\nset_param_value('a', rho);\nb = par.b;")
     assert (spec.parameters["a"], spec.parameters["b"]) == (0.7, 3)
+    savemat(tmp_path / "saved.mat", {"a": 0.2, "b": 9.0, "V": np.array([[1.0, 2.0], [3.0, 4.0]])})
+    assert read(AR + "s = load('saved.mat')\nW = s.V;\nb = W(2, 1);").parameters["b"] == 3
+    loop = "load saved\nfor j = 1:length(M_.param_names) - 1\n set_param_value({0}, eval({0}));\nend"
+    for name in ("M_.param_names{j}", "deblank(M_.param_names(j,:))"):
+        assert [*read(AR + loop.format(name)).parameters.values()][:2] == [0.2, 1]
     savemat(tmp_path / "saved.mat", {"M_": {"params": np.ones(2)}})
     with pytest.raises(ModelFileError, match="replaces Dynare's M_"):
         read(AR + "load('saved.mat');")
@@ -149,8 +187,12 @@ def test_saved_values(read, write, tmp_path):
         ("if 1, a = 0.9; end", "hands this whole line to MATLAB", 0.5),
         ("shocks; var e; periods 1:2; values 1; end;", "deterministic shocks are passed over", 0.5),
         ("simul(periods=9);\na = 0.9;", "simul is not run", 0.5),
-        ("stoch_simul;\na = 0.9;\nestimation;", "changes a between its stoch_simul and its estimation", 0.9),
-        ("stoch_simul;\nmake_data;\na = 0.9;\nestimation;", "`make_data`.*read only up to its stoch_simul", 0.5),
+        ("stoch_simul;\na = 0.9;\nestimation;", r"changes a before.*set\(parameters={'a': 0.9}\)", 0.5),
+        ("stoch_simul;\nmake_data;\nestimation;", "line 5.*`make_data`.*the likelihood may differ", 0.5),
+        ("stoch_simul;\nif rand\nb = 2;\nend\nestimation;", "read only up to its stoch_simul", 0.5),
+        ("stoch_simul;\nestimation(loglinear);", "line 5: the likelihood needs loglinear", 0.5),
+        ("stoch_simul;\ndatatomfile('d', []);\nestimation(datafile=d);", "line 5: .*as it is on disk", 0.5),
+        ("identification;\nstoch_simul;", "line 4: identification is not run", 0.5),
         ("x = fzero(@f, 1);\ninitval; y = x; end;", "y is left without a guess", 0.5),
     ],
 )
@@ -162,6 +204,33 @@ def test_notices(read, lines, message, a):
 def test_an_estimated_parameter_keeps_the_value_of_the_first_stoch_simul(read):
     spec = read(AR + "stoch_simul;\na = 0.9;\nestimated_params; a; end; varobs y; estimation;")
     assert (spec.parameters["a"], spec.priors["a"].start) == (0.5, 0.9)
+
+
+def test_the_model_is_the_first_stoch_simuls_and_the_warning_leads_to_the_estimations(write):
+    head = """var y x; varexo e u; parameters a b; a = 0.5; b = 1; model; y = a*y(-1) + b*e; x = y + u; end;
+        shocks; var e = 1; var u = 4; corr e, u = 0.25; end;\n"""
+    tail = """b = 2; shocks(overwrite); var e = 9; var u = 4; var y = 0.01; end;
+        varobs y x; estimated_params; a, beta_pdf, 0.6, 0.1; end; estimation(presample=1);"""
+    data = {"y": [0.3, -0.2, 0.5], "x": [1.0, 0.4, -0.7]}
+    simulated, estimated = rise(write("m.mod", head)), rise(write("m.mod", head + tail), data=data)
+    with pytest.warns(RiseWarning, match="for the likelihood that Dynare estimates") as caught:
+        both = rise(write("m.mod", head + "stoch_simul;\n" + tail), data=data)
+    assert_allclose(both.irf(), simulated.irf())
+    later = ast.literal_eval(re.search(r"{.*}", str(caught[0].message))[0])
+    assert later == {"b": 2, "stderr_e": 3, "corr_e_u": 0}
+    assert both.set(parameters=later).log_posterior_kernel() == pytest.approx(estimated.log_posterior_kernel())
+
+
+def test_a_covariance_or_mean_that_changes_after_the_stoch_simul(read):
+    text = AR.replace("varexo e", "varexo e u") + "shocks; var e = 1; var u = 1; var e, u = 0.5; end; stoch_simul;"
+    with pytest.warns(RiseWarning, match="the covariance of e and u, the mean of e before.*remove the stoch_simul"):
+        spec = read(text + "shocks; var e, u = 0.1; end; initval; e = 1; end; estimation;")
+    assert spec.shock_covariances["e", "u"] == 0.5 and spec.equations[0][0] == read(AR).equations[0][0]
+
+
+def test_dynares_default_order_is_named_for_a_nonlinear_model(read):
+    with pytest.warns(RiseWarning, match="without an order, stoch_simul asks for order 2"):
+        read(AR.replace("b*e", "exp(e)") + "stoch_simul;")
 
 
 def test_later_shocks_blocks(read):
@@ -182,19 +251,3 @@ def test_a_matlab_function_in_the_steady_state_block_gives_way_to_the_solver(wri
         assert rise(write("m.mod", GROWTH + block.format(""))).get("sstate")["k"] == pytest.approx(capital(0.5))
     with pytest.raises(ModelFileError, match="a parameter that rests on a MATLAB function .beta."):
         rise(write("m.mod", GROWTH + block.format("beta = c/k;")))
-
-
-def test_a_steady_state_file_beside_the_model(write):
-    path = write("m.mod", GROWTH)
-    write("m_steadystate.m", STEADY_STATE_FILE)
-    with pytest.warns(RiseWarning, match="solved for numerically$"):
-        m = rise(path).solve()
-    assert_allclose([m.get("delta"), m.get("sstate")["k"]], [0.1, capital(0.1)])
-
-    write("m_steadystate.m", STEADY_STATE_FILE.replace("c = k^alpha", "beta = k; c = k^alpha"))
-    with pytest.warns(RiseWarning, match="It computes beta in other ways"):
-        assert math.isnan(read_model(path).parameters["beta"])
-
-    write("m_steadystate.m", STEADY_STATE_FILE.split("params = NaN")[0] + "ys = [k; c];")
-    with pytest.warns(RiseWarning):  # nothing is written back, so its delta stays its own
-        assert rise(path).get("sstate")["k"] == pytest.approx(capital(0.5))

@@ -61,7 +61,7 @@ def test_a_dirichlet_row():
         (" vol_tp_3_2", " vol_tp_3_2 pol_tp_1_2", "line 8: pol_tp_1_2 is set here"),
         ("@observables", "@parameters(vol,2) s\n@observables", "line 6: the chain vol has 3 states elsewhere"),
         ("@observables", "@parameters(pol,2) sig\n@observables", "line 6: sig already switches with the chain vol"),
-        ("@observables", "@parameters(big,999) s\n@observables", "line 6: models are limited to 1024 regimes"),
+        ("@observables", "@parameters(big,999) s\n@observables", "line 6: models are limited to 128 regimes"),
         ("-g*p", "-g*p{-1}", "line 8: .*no shock, lead or lag"),
         ("phi_pol_2 =", "phi =", r"line 15: phi switches; name a state, as in phi\(pol, 1\)"),
         ("phi_pol_2 =", "phi(vol,2) =", "line 15: 'phi_vol_2' is not a declared parameter"),
@@ -106,3 +106,42 @@ def test_old_files_with_ends_and_lists_in_parts():
 def test_a_measurement_error_on_what_is_not_observed_is_named():
     with pytest.warns(RiseWarning, match="line 3: stderr_r has no effect"):
         read_model(SWITCHING.replace("@parameters g", "@parameters g stderr_r"))
+
+
+def test_square_brackets_and_a_static_form_in_steady_states():
+    m = rise('@endogenous x "x[t]"\n@exogenous e\n@model x = x{-1} + 2*[e - [x - 3]/4] # x{stst} = 3;')
+    assert m.get("sstate")["x"] == pytest.approx(3) and m.get("solution")["x"]["e"] == pytest.approx(4 / 3)
+    assert m.get("tex")["x"] == "x[t]"
+
+
+@pytest.mark.parametrize(
+    ("formula", "python"),
+    [
+        ("a > 1 && b > 1", lambda a, b: a > 1 and b > 1),
+        ("a || b && ~a", lambda a, b: a or (b and not a)),
+        ("a | b && b < 1", lambda a, b: (a or b) and b < 1),
+        ("~a == b & 2", lambda a, b: (not a) == b),
+        ("0 | a", lambda a, b: a),
+    ],
+)
+def test_logic_has_matlabs_precedence(formula, python):
+    m = rise(f"@endogenous x\n@exogenous e\n@parameters a b\n@model x = e + ({formula}) + 0.001*a*b*e;")
+    for a, b in ((0, 0), (0, 1), (2, 0), (2, 3)):
+        assert m.set(parameters={"a": a, "b": b}).get("sstate")["x"] == pytest.approx(1.0 if python(a, b) else 0.0)
+
+
+def test_flags_that_are_text():
+    text = """@endogenous x\n@model
+        @if startsWith(rule, "taylor") && ~endsWith(rule, {'_level', '_gap'}) && contains(rule, '_')
+            x = 1;
+        @else rule == "peg"
+            x = 2;
+        @end"""
+    for rule, level in (("taylor_rate", 1), ("taylor_gap", 2)):
+        with pytest.warns(RiseWarning, match="line 5: what follows else on its line has no effect"):
+            assert rise(text, rise_flags={"rule": rule}).get("sstate")["x"] == level
+
+
+def test_the_specification_names_its_language(write):
+    path = write("m.mod", "var y; model; y = 1; end;")
+    assert (read_model(SWITCHING).language, read_model(path).language) == ("rise", "dynare")

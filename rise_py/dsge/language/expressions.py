@@ -22,6 +22,12 @@ def _choose(condition: Expr, if_true: Expr, if_false: Expr) -> Expr:
     return se.Piecewise((if_true, condition), (if_false, True))
 
 
+def if_then_else(condition: Expr, if_true: Expr, if_false: Expr) -> Expr:
+    if condition.is_number:  # to symengine, 0.0 is not 0
+        return se.sympify(if_false if condition.is_zero else if_true)
+    return _choose(se.Ne(condition, 0), if_true, if_false)
+
+
 def _normcdf(x: Expr, mean: Expr = 0, sd: Expr = 1) -> Expr:
     return 0.5 * se.erfc((mean - x) / (sd * math.sqrt(2)))
 
@@ -62,7 +68,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], tuple[int, ...]]] = {
     "norminv": (_norminv, (1, 3)),
     "log1p": (lambda x: se.log(1 + x), (1,)),
     "power": (lambda x, y: x**y, (2,)),
-    "if_then_else": (lambda condition, x, y: _choose(se.Ne(condition, 0), x, y), (3,)),
+    "if_then_else": (if_then_else, (3,)),
 }
 # Functions of a window of periods: name -> (function of the values from today's on, the default window).
 # A negative window reaches back. Those with a default of -1 span one period more than their window.
@@ -231,14 +237,24 @@ class Scope:
             result = result ** (int(float(exponent)) if whole else exponent)
         return result
 
+    def _negation(self, sign: Token, operand: Node) -> Expr:
+        return if_then_else(self._build(operand), 0.0, 1.0)
+
     def _expr(self, *chain: Any) -> Expr:
+        loosest = next(sign for sign in ("||", "&&", "|", "&") if sign in chain[1::2])
+        left, right = self._sides("expr", chain, 2 * chain[1::2].index(loosest) + 1)
+        right = if_then_else(right, 1.0, 0.0)
+        return if_then_else(left, 1.0, right) if "|" in loosest else if_then_else(left, right, 0.0)
+
+    def _sides(self, rule: str, chain: tuple[Any, ...], split: int) -> list[Expr]:
+        parts = (chain[:split], chain[split + 1 :])
+        return [self._build(part[0] if len(part) == 1 else Tree(rule, list(part))) for part in parts]
+
+    def _comparison(self, *chain: Any) -> Expr:
         split = len(chain) - 2
         if not self.matlab_rules:  # Dynare's == and != bind less tightly than < and >
             split = max((i for i in range(1, len(chain), 2) if chain[i] in ("==", "!=")), default=split)
-        left, right = (
-            self._build(part[0] if len(part) == 1 else Tree("expr", list(part)))
-            for part in (chain[:split], chain[split + 1 :])
-        )
+        left, right = self._sides("comparison", chain, split)
         return _choose(_COMPARISONS[chain[split]](left, right), 1.0, 0.0)
 
 

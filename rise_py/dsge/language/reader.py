@@ -18,6 +18,7 @@ from rise_py.dsge.specification import (
     STEADY,
     Date,
     Equation,
+    Language,
     ModelFileError,
     Specification,
     at_rest,
@@ -35,16 +36,16 @@ MAX_LEVELS = 2000
 
 
 class Reader:
-    matlab_rules: bool
+    language: Language
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.spec = Specification(source.name)
+        self.spec = Specification(source.name, self.language)
         self.kinds: dict[str, Kind] = {}
         self.declared_at: dict[str, int] = {}
         self._extents: dict[str, tuple[int, int]] = {}  # terms and levels
         self.notices: list[str] = []
-        self.model_scope = Scope(source, self._in_model, lambda: self.kinds, self.matlab_rules)
+        self.model_scope = Scope(source, self._in_model, lambda: self.kinds, self.language == "rise")
 
     def notice(self, where: int, message: str) -> None:
         """A warning, given once the whole file is read."""
@@ -106,15 +107,16 @@ class Reader:
         self.declare(name, "definition")
         self.spec.definitions[str(name)] = value
 
-    def equation(self, node: Node, tag: str = "") -> Equation:
-        """The model's next equation."""
+    def equation(self, node: Node, tag: str = "", static: bool = False) -> Equation:
+        """The model's next equation. One for the steady state alone may name only steady states."""
         parts = list(node.children)
         if isinstance(parts[0], Token):
             tag = parts.pop(0)[1:-1]
         left, right = [*map(self.model_scope.expression, parts), se.Integer(0)][:2]
         label = f"equation {len(self.spec.equations) + 1}" + (f" {tag!r}" if tag else "")
         where = self.source.locate(position(parts[0]))
-        if not any(isinstance(name_and_date(symbol)[1], int) for symbol in (left - right).free_symbols):
+        dates = {name_and_date(symbol)[1] for symbol in (left - right).free_symbols}
+        if dates <= ({None} if static else {None, STEADY}):
             raise where.error("this equation has no variable in it")
         return Equation(left - right, f"{label} ({where})")
 
@@ -127,7 +129,7 @@ class Reader:
             meaning = self._in_model(name, None if name in self.spec.switching else date)
             return None if meaning is None else redate(meaning, lambda *_: STEADY)
 
-        scope = Scope(self.source, lookup, lambda: ChainMap(self.kinds, temporaries), self.matlab_rules)
+        scope = Scope(self.source, lookup, lambda: ChainMap(self.kinds, temporaries), self.language == "rise")
         for target, formula in assignments:
             value = formula
             if isinstance(formula, Tree):
@@ -154,7 +156,7 @@ class Reader:
         spec.definitions = {name: change(formula) for name, formula in spec.definitions.items()}
         spec.steady_state_steps = [(target, change(formula)) for target, formula in spec.steady_state_steps]
 
-    def finish(self) -> Specification:
+    def check_equations(self) -> None:
         spec = self.spec
         if not spec.equations:
             raise ModelFileError(f"{spec.source}: the file has no model block with equations")
@@ -167,6 +169,9 @@ class Reader:
                 f"{spec.source}: the model has {len(spec.equations)} equations for "
                 f"{len(spec.variables)} variables; it needs one for each"
             )
+
+    def finish(self) -> Specification:
+        spec = self.spec
         if spec.switching:  # at the steady state, a switching parameter has the current regime's value
             current = {dated(name, STEADY): parameter(name) for name in spec.switching}
             self.rewrite(lambda expression: expression.xreplace(current))

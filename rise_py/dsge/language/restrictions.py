@@ -27,4 +27,4 @@ def read_restrictions(spec: Specification, texts: str | Sequence[str]) -> list[E
 
 
 class _TextReader(Reader):
-    matlab_rules = True
+    language = "rise"

@@ -4,10 +4,14 @@ model are passed over, and the rest is refused."""
 import enum
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from rise_py.dsge.language.dynare.folder import Folders
 from rise_py.dsge.language.dynare.script import QUOTED, MatlabLine, Script, Statement
 from rise_py.dsge.language.dynare.values import Computed, Values
-from rise_py.dsge.language.macros.values import Value, as_list, is_true, read_flags
+from rise_py.dsge.language.macros.expressions import Unknown
+from rise_py.dsge.language.macros.values import Matrix, Value, as_list, is_true, read_flags
 from rise_py.dsge.language.source import MAX_BYTES, find_file
 
 _WRITE_VALUES = "MATLAB is not run, so write the values into the file"
@@ -26,23 +30,28 @@ _HARMLESS = re.compile(
     re.VERBOSE,
 )
 _CHANGERS = re.compile(
-    r"\b(set_param_value|set_shock_stderr_value|set_parameters|set_all_parameters|evalc?|evalin|feval|assignin|run"
-    r"|dynare|load_params_and_steady_state)\b\s*\("
+    r"(@\s*)?\b(set_param_value|set_shock_stderr_value|set_parameters|set_all_parameters|evalc?|evalin|feval|assignin"
+    r"|run|source|dynare|load_params_and_steady_state|str2func|system|unix|dos)\b(?(1)|\s*\()"
+)
+_WRITERS = re.compile(
+    r"\b(save|copyfile|movefile|delete|fopen|(xls|csv|dlm)write|write(table|matrix|cell)|datatomfile)\b"
 )
 # The parts of Dynare's own structures that decide the steady state, the first-order solution or the likelihood.
-_STRUCTURES = re.compile(
+STRUCTURES = re.compile(
     r"""M_\b(?!\.(\w*names_(tex|long)|[df]name)\b)|estim_params_\b|bayestopt_\b|dataset_\b
     |oo_\b(?!\.(?!\w*steady_state)\w)
     |options_\b(?!\.(?!(loglinear|logdata|qz_criterium|lik_init|diffuse_filter|kalman_algo|first_obs|nobs|presample
       |prefilter|prior_trunc|datafile|xls_\w+|varobs|trend_coeffs|steadystate\.nocheck|steadystate_flag|dsge_var
-      |partial_information|ramsey_policy|discretionary_policy|endogenous_prior\w*|unit_root_vars)\b)\w)""",
+      |partial_information|ramsey_policy|discretionary_policy|endogenous_prior\w*|unit_root_vars
+      |Harvey_scale_factor|heteroskedastic_\w+|occbin|dataset|last_obs|prior_restrictions|risky_steadystate
+      |steadystate_partial|steadystate(?!\.)|homotopy_(mode|values)|logged_steady_state|ACES_solver)\b)\w)""",
     re.VERBOSE,
 )
 _ASSIGNS = re.compile(r"(?<![=<>~!])=(?!=)")
 _GROUPS = re.compile(r"\([^()]*\)|\{[^{}]*\}")
 _LOOPS = ("for", "parfor", "while")
 BRANCH_OPENERS = (*_LOOPS, "if", "switch", "try")
-_DIVIDERS = ("elseif", "else", "case", "otherwise", "catch")
+DIVIDERS = ("elseif", "else", "case", "otherwise", "catch")
 ENDS = re.compile(r"end(if|for|parfor|while|switch|_try_catch)?")
 
 
@@ -57,6 +66,7 @@ class _Branching:
     head: Statement
     runs: Runs = Runs.NO
     taken: Runs = Runs.NO  # whether an earlier branch ran
+    may_fail: bool = False  # a statement of it was not followed
     counter: str = ""
     passes: list[Computed | None] = field(default_factory=list)  # the counter's values still to come, if known
 
@@ -71,6 +81,8 @@ class Matlab:
         self._passes_left = _MAX_PASSES
         self._last_end = 0
         self._left_folder = False
+        self._folders = Folders(script.source.folder)
+        self._writers: list[Statement] = []
 
     @property
     def runs(self) -> Runs:
@@ -108,7 +120,7 @@ class Matlab:
             self._script.cursor = statement.start + len(word)
         if word in BRANCH_OPENERS:
             self._open.append(_Branching(statement, Runs.YES))
-        if word in BRANCH_OPENERS or word in _DIVIDERS:
+        if word in BRANCH_OPENERS or word in DIVIDERS:
             self._branch(statement, text[len(word) :].strip())
         elif ENDS.fullmatch(word) and text == word:
             self._next_pass()
@@ -133,7 +145,12 @@ class Matlab:
             raise self._refusal(statement, "is out of place", "remove it")
         block, word = self._open[-1], statement.word
         block.runs = Runs.YES
+        if word == "catch" and block.may_fail:
+            block.runs = Runs.MAYBE
+            return
         if self.runs == Runs.NO or block.taken == Runs.YES or word in ("switch", "catch"):
+            if word == "switch" and self.runs != Runs.NO:
+                self._check_calls(statement, rest)
             block.runs = Runs.NO
             return
         if word in _LOOPS:
@@ -196,12 +213,24 @@ class Matlab:
         word = statement.word
         plain = re.fullmatch(r"(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
         member = re.fullmatch(r"\w+\.(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
-        if plain and not _STRUCTURES.match(word) and (found := self._value(plain[2])):
+        if plain and not STRUCTURES.match(word) and (found := self._value(plain[2])):
             self._set(word, found, statement)
-        elif member and not _STRUCTURES.match(word) and word not in ("M_", "oo_", "options_"):
+        elif member and not STRUCTURES.match(word) and word not in ("M_", "oo_", "options_"):
             self._set_field(statement, *member.groups())
         elif word == "load" and not plain:
-            self._load(statement, re.findall(r"[^\s(),'\"]+", text)[1:])
+            for name, value in self._load(statement, text).items():
+                if STRUCTURES.match(name):
+                    raise self._refusal(statement, f"replaces Dynare's {name}", _WRITE_VALUES)
+                self._set(name, None if isinstance(value, Unknown) else Computed(value, set()), statement)
+        elif plain and not STRUCTURES.match(word) and re.fullmatch(r"\s*load\s*\([^()]*\)", plain[2]):
+            try:
+                self._set(word, Computed(self._load(statement, plain[2]), set()), statement)
+            except MatlabLine:
+                self._pass_over(statement, text)
+        elif word == "error" and self.runs == Runs.YES and not any(block.head.word == "try" for block in self._open):
+            raise self._refusal(statement, "stops the file", "remove its cause")
+        elif self._folders.script(word) is not None and not self._values.is_known(word) and "=" not in text:
+            raise self._refusal(statement, "is a script, which could change the model", "use @#include")
         elif call := re.fullmatch(r"set_param_value\s*\((.*)\)", text, re.DOTALL):
             self._set_parameter(statement, self._value(f"{{{call[1]}}}"))
         elif (option := re.fullmatch(r"options_\.qz_criterium\s*=(.*)", text)) and (found := self._value(option[1])):
@@ -211,7 +240,12 @@ class Matlab:
         elif is_harmless(word) and not re.match(r"\w+\s*(\(.*\)|\{.*\}|\.\w+)?\s*=(?!=)", _outline(text)):
             self._check_calls(statement, text)
             self._left_folder |= word == "cd"
-        elif not self._pass_over(statement, text) and not self._only_shows(word):
+            if word == "addpath":
+                self._folders.add(text)
+            elif word in ("clear", "clearvars") and "-" not in text:
+                for name in set(re.findall(r"\w+", text)[1:]) - {"all"}:
+                    self._values.lose(name, statement.start)
+        elif not self._pass_over(statement, text) and not self._only_shows(word, text):
             raise self._refusal(
                 statement, "could change the model", "MATLAB is not run, so remove it, or check its spelling"
             )
@@ -231,36 +265,46 @@ class Matlab:
             raise self._refusal(statement, "sets a parameter in a way that is not followed", "write name = value;")
         self._values.set_parameter(str(name), Computed(value, arguments.origins - {name}))
 
-    def _load(self, statement: Statement, words: list[str]) -> None:
-        """`load file`, if that is a .mat file beside the model with no structure of Dynare's in it."""
+    def _load(self, statement: Statement, call: str) -> dict[str, Value]:
+        """What `load file` gives, if that is a .mat file beside the model."""
         from scipy.io import loadmat
 
-        found = find_file(self._source.folder / words[0], (".mat",)) if words and not self._left_folder else None
+        file, *names = re.findall(r"[^\s(),'\"]+", call)[1:] or [""]
+        if re.match(r"\s*load\s*\(\s*\w", call):  # the name is a variable's value
+            file = str(known.value) if (known := self._value(file)) else ""
+        if self.writer_of(file):
+            raise self._refusal(statement, "loads a file that an earlier line writes", _WRITE_VALUES)
+        found = None if self._left_folder else find_file(self._source.folder / file, (".mat",))
         try:
-            if found is None or found.stat().st_size > MAX_BYTES or not all(word.isidentifier() for word in words[1:]):
+            if found is None or found.stat().st_size > MAX_BYTES or not all(name.isidentifier() for name in names):
                 raise FileNotFoundError
-            saved = loadmat(found, variable_names=words[1:] or None, simplify_cells=True)
+            saved = loadmat(found, variable_names=names or None, simplify_cells=True)
         except Exception:  # scipy has many ways to say that it cannot read a file
             raise self._refusal(statement, "loads a file that cannot be read", _WRITE_VALUES) from None
-        for name, value in saved.items():
-            if _STRUCTURES.match(name):
-                raise self._refusal(statement, f"replaces Dynare's {name}", _WRITE_VALUES)
-            try:
-                known = Computed(read_flags({name: value})[name], set()) if getattr(value, "ndim", 0) < 2 else None
-            except ValueError:
-                known = None
-            self._set(name, known, statement)
+        return _from_mat(saved, Unknown(str(self._source.locate(statement.start))))
 
-    def _only_shows(self, word: str) -> bool:
+    def writer_of(self, file: str) -> Statement | None:
+        """A statement that was passed over and may have written `file`, so that the one on disk is an old one."""
+        name = re.compile(rf"(?<!\w){re.escape(Path(file).stem)}(?!\w)")
+        return next((writer for writer in self._writers if file and name.search(self._script.text(writer))), None)
+
+    def check_folder(self, statement: Statement) -> None:
+        """For a statement that reads a file."""
+        if self._left_folder:
+            raise self._refusal(statement, "reads a file after a cd, which is not followed", "name the file's folder")
+
+    def _only_shows(self, word: str, text: str) -> bool:
         """Whether a statement that starts with `word` and assigns nothing just prints a value."""
-        return not word.isidentifier() or word in ("M_", "oo_", "options_") or self._values.is_known(word)
+        if word == "!" or re.search(r"^(\+\+|--)|(\+\+|--)$", text):  # the shell, and Octave's increments
+            return False
+        return not word.isidentifier() or self._values.is_known(word)
 
     def _pass_over(self, statement: Statement, text: str) -> bool:
         """Forget whatever `text` assigns, and tell whether it does."""
         self._check_calls(statement, text)
         targets = assigned_names(text)
         for target in targets:
-            if _STRUCTURES.match(target):
+            if STRUCTURES.match(target):
                 raise self._refusal(statement, "changes the model", "use Dynare's own statement or option")
             self._values.lose(target.partition(".")[0], statement.start)
         return bool(targets)
@@ -269,10 +313,25 @@ class Matlab:
         code = re.sub(QUOTED, "''", text)
         if _CHANGERS.search(code):
             raise self._refusal(statement, "could change the model", _WRITE_VALUES)
-        for name in set(re.findall(r"(?<![\w.])[A-Za-z]\w*", code)):
-            own = find_file(self._source.folder / f"{name}.m", ())
-            if own and re.search(rb"\b(global|evalin|assignin|set_param_value)\b", own.read_bytes()):
-                raise self._refusal(statement, f"could change the model through {own.name}", _WRITE_VALUES)
+        if own := self._folders.reaching_model(text):
+            raise self._refusal(statement, f"could change the model through {own.name}", _WRITE_VALUES)
+        if _WRITERS.search(code):
+            if "_steadystate" in text:
+                raise self._refusal(statement, "changes the steady-state file", "do that beforehand")
+            self._writers.append(statement)
+        for block in self._open:
+            block.may_fail = True
+
+
+def _from_mat(saved: Any, unknown: Unknown) -> Value:
+    if isinstance(saved, dict):
+        return {name: _from_mat(value, unknown) for name, value in saved.items()}
+    if getattr(saved, "ndim", 0) > 1:
+        return Matrix(saved) if saved.ndim == 2 and saved.dtype.kind in "fiu" else unknown
+    try:
+        return read_flags({"": saved})[""]
+    except ValueError:
+        return unknown
 
 
 def is_harmless(function: str) -> bool:

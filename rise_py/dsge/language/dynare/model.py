@@ -44,7 +44,7 @@ class ModelBlock:
                 continue
             if "dynamic" in tags:
                 self._dynamic.append(len(equations))
-            equation = reader.equation(statement, tags["name"].text if "name" in tags else "")
+            equation = reader.equation(statement, tags["name"].text if "name" in tags else "", "static" in tags)
             (self._static if "static" in tags else equations).append(equation)
 
     def add_trend(self, names: list[Token], formula: Node, in_logs: bool) -> None:
@@ -87,6 +87,13 @@ class ModelBlock:
             return _replace(expression, means, about_mean) if means else expression
 
         self._reader.rewrite(rewrite)
+
+    def is_linear(self) -> bool:
+        def moving(expression: Expr) -> list[Expr]:
+            return [symbol for symbol in expression.free_symbols if isinstance(name_and_date(symbol)[1], int)]
+
+        slopes = (eq.residual.diff(symbol) for eq in self._spec.equations for symbol in moving(eq.residual))
+        return "solve_linear" in self._spec.options or not any(map(moving, slopes))
 
     def _detrended(self, name: str, date: Date) -> Expr:
         """A variable with its trend put back, or a trend relative to its value today."""

@@ -11,6 +11,7 @@ from rise_py.dsge.language.syntax import Node, position
 from rise_py.dsge.specification import parameter
 
 Pair = tuple[str, str]
+_COVARIANCE = "the covariance of {} and {}"
 
 
 class Noise:
@@ -55,11 +56,34 @@ class Noise:
         self._correlated[pair], self._parameters[name] = name, value
         return name
 
+    def shock_links(self) -> dict[Pair, tuple[float, float]]:
+        """The covariance and the correlation of each pair of shocks that has one."""
+        links = {}
+        for pair in (*self.covariances, *self._correlated):
+            if self._reader.kinds[pair[0]] == "shock":
+                scale = self._scale(pair)
+                if pair in self.covariances:
+                    links[pair] = self.covariances[pair], self.covariances[pair] / scale if scale else 0.0
+                else:
+                    links[pair] = (correlation := self._parameters[self._correlated[pair]]) * scale, correlation
+        return links
+
+    def set_shock_links(self, links: dict[Pair, tuple[float, float]]) -> None:
+        for pair in self.shock_links():
+            covariance, correlation = links.get(pair, (0.0, 0.0))
+            if pair in self.covariances:
+                self.covariances[pair] = covariance
+            else:
+                self._parameters[self._correlated[pair]] = correlation
+
+    def covariance_labels(self) -> dict[str, float]:
+        return {_COVARIANCE.format(*pair): value for pair, value in self.covariances.items()}
+
     def clear(self) -> None:
         spec = self._reader.spec
         names = [*map(self.size_label, spec.shocks + spec.variables), *self._correlated.values()]
         self._parameters.update((name, 0.0) for name in names if name in self._parameters)
-        self.covariances.clear()
+        self.covariances = dict.fromkeys(self.covariances, 0.0)
 
     def read_block(self, statements: list[Node]) -> None:
         reader, evaluate = self._reader, self._values.evaluate
@@ -79,7 +103,7 @@ class Noise:
                 if name in self.estimated:
                     raise reader.source.error(position(formula), f"{name} is estimated; give it as corr, not var")
                 self._parameters.pop(name, None)
-                self.covariances[pair] = evaluate(formula, "the covariance of {} and {}".format(*pair))
+                self.covariances[pair] = evaluate(formula, _COVARIANCE.format(*pair))
                 earlier.pop(pair, None)
             else:
                 chosen = reader.require(members[0], "shock", "variable") if members else chosen

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from lark import Token
 
@@ -13,6 +14,8 @@ from rise_py.dsge.language.dynare.model import ModelBlock
 from rise_py.dsge.language.dynare.noise import Noise
 from rise_py.dsge.language.dynare.options import Command, estimation_options, option_texts, solution_options
 from rise_py.dsge.language.dynare.script import COMMENTS, MatlabLine, Script, Statement
+from rise_py.dsge.language.dynare.simulated import Simulated
+from rise_py.dsge.language.dynare.steady_file import read_matlab_file
 from rise_py.dsge.language.dynare.values import Values
 from rise_py.dsge.language.macros.directives import DynareMacros
 from rise_py.dsge.language.macros.values import Value
@@ -33,6 +36,10 @@ _REPORTS = re.compile(
     |print_bytecode_\w+|model_comparison|generate_trace_plots|histval_file|smoother2histval|bvar_\w+|periods
     |compilation_setup|(prior|posterior)_function|external_function""",
     re.VERBOSE,
+)
+# Commands after which Dynare may hold other values for the estimated parameters.
+_MOVES_PARAMETERS = re.compile(
+    r"identification|(dynare_)?sensitivity|(prior|posterior)_function|.*\bparameter_set\b", re.DOTALL
 )
 _REPORT_BLOCKS = (
     *("histval", "mshocks", "shock_groups", "init2shocks", "conditional_forecast_paths", "epilogue", "generate_irfs"),
@@ -73,7 +80,7 @@ def read_dynare(sources: Sequence[Source], flags: dict[str, Value]) -> Specifica
     try:
         return reader.read()
     except MatlabLine as refusal:
-        if reader.simulated is None:
+        if reader.simulated is None or reader.is_read:
             raise
         reader = _DynareReader(source)
         reader.notices.append(f"{refusal}. The file is read only up to its stoch_simul, without the estimation")
@@ -81,18 +88,20 @@ def read_dynare(sources: Sequence[Source], flags: dict[str, Value]) -> Specifica
 
 
 class _DynareReader(Reader):
-    matlab_rules = False
+    language = "dynare"
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._script = Script(source)
-        self._values = Values(self)
+        self._values = Values(self, lambda: not self._script.holds_later("parameters"))
         self._matlab = Matlab(self._script, self._values, self.spec.options)
         self._block = ModelBlock(self)
         self._noise = Noise(self, self._values)
         self._estimated = EstimatedParameters(self, self._noise, self._values.numbers)
-        self.simulated: dict[str, float] | None = None  # the parameters at the first stoch_simul
-        self._done = self._loglinear = self._unchecked = self._verbatim = self._follows_homotopy = False
+        self.simulated: Simulated | None = None
+        self._default_order: int | None = None  # where a stoch_simul gives none
+        self._mover: Statement | None = None
+        self.is_read = self._done = self._loglinear = self._unchecked = self._verbatim = self._follows_homotopy = False
         self._steady_state: list[Statement] = []
         # change_type holds for the whole file, also above it.
         changes = re.findall(r"\bchange_type\s*\(\s*(var|varexo|parameters)\s*\)([^;]*);", source.text)
@@ -132,37 +141,31 @@ class _DynareReader(Reader):
             self._matlab.check_closed()
             if self.simulated is not None:  # the estimation that we read on for is never reached
                 return _DynareReader(self.source).read(past_simulation=False)
-        spec = self.spec
+        spec, self.is_read = self.spec, True
+        spec.priors = self._estimated.priors()
+        if self.simulated and not self._values.locked:
+            self.simulated.restore()
+        valued = {name for name, value in spec.parameters.items() if not math.isnan(value)}
         if self._steady_state:
-            steady_state.read_block(self, self._script, self._steady_state)
+            guessed = steady_state.read_block(self, self._script, self._steady_state)
         else:
-            steady_state.read_matlab_file(self)
+            guessed = read_matlab_file(self)
+        lost = {name for name in valued if math.isnan(spec.parameters[name])}
+        self._values.check_stale(steady_state.overwritten(spec) | lost)
         self._block.finish(self._values.levels)
         self._noise.finish()
-        spec.priors = self._estimated.priors()
-        self._keep_simulated_values()
         self._values.check_needed()
         spec.frozen_dependents = self._values.frozen_dependents()
         if self._loglinear:
             spec.log_variables = set(spec.variables)
         if self._unchecked and spec.steady_state_is_final:
             spec.options["sstate_imposed"] = True
+        self.check_equations()
+        if guessed:
+            steady_state.hold_free_levels(spec, guessed)
+        if self._default_order is not None and not self._block.is_linear():
+            self.notice(self._default_order, "without an order, stoch_simul asks for order 2; it is solved at order 1")
         return self.finish()
-
-    def _keep_simulated_values(self) -> None:
-        """Where the estimation's calibration is not the first stoch_simul's, the likelihood decides."""
-        spec, changed = self.spec, []
-        for name, value in (self.simulated or {}).items():
-            if not math.isnan(value) and spec.parameters.get(name, value) != value:
-                if name in spec.priors:
-                    spec.parameters[name] = value
-                else:
-                    changed.append(name)
-        if changed:
-            self.notices.append(
-                f"{spec.source}: the file changes {', '.join(changed)} between its stoch_simul and its estimation; "
-                "the estimation's values are taken"
-            )
 
     def _take(self, word: str) -> None:
         script, keyword = self._script, word.lower()
@@ -178,6 +181,8 @@ class _DynareReader(Reader):
             self._covariance_matrix(script.take_matlab())
         elif kind == "parameter" and script.is_next(r"\w+\.(prior|options|subsamples)"):
             raise self.source.unsupported(script.cursor, "this form of a prior", "use the estimated_params block")
+        elif script.is_next(r"data\s*\(\s*\w+\s*=(?!=)"):
+            raise self.source.unsupported(script.cursor, "the data command", "use the datafile option of estimation")
         elif script.is_next(r"\w+\s*[=.]"):
             self._take_matlab()
         elif keyword in _DECLARATIONS:
@@ -197,9 +202,15 @@ class _DynareReader(Reader):
     def _take_matlab(self) -> None:
         try:
             self._matlab.take()
-        except MatlabLine:
-            if not self._values.locked:
+        except MatlabLine as refusal:
+            if self._values.locked:
+                return
+            if self.simulated is None or self._script.cursor == len(self.source.text):
                 raise
+            self.notices.append(
+                f"{refusal}. It comes after the first stoch_simul and is passed over, so the likelihood may differ "
+                "from the one that Dynare estimates"
+            )
 
     def _assign(self, name: str) -> None:
         if self._matlab.owns_line and not math.isnan(self.spec.parameters.get(name, 0.0)):
@@ -225,6 +236,7 @@ class _DynareReader(Reader):
                 self._matlab.check_certain(statement)
         if keyword == "load_params_and_steady_state":
             file = self._script.text(statement)[len(keyword) :].strip("() \t\n")
+            self._matlab.check_folder(statement)
             self._values.load(Token("STRING", file, statement.start))
             return
         _, *names = self._script.parse(statement, "command").children
@@ -234,6 +246,10 @@ class _DynareReader(Reader):
         self._commands[keyword](Command(self.source, statement, options, names))
 
     def _report(self, statement: Statement) -> None:
+        if statement.word.lower() in ("resid", "model_diagnostics"):
+            self._values.note_steady_state()
+        if self._matlab.runs and _MOVES_PARAMETERS.match(self._script.text(statement)):
+            self._mover = statement
         if re.search(r"\n\s*(\w+\s*=|(stoch_simul|estimation)\b)", self._script.text(statement).split("(")[0]):
             raise self.source.error(statement.start, f"a semicolon is missing after {statement.word!r}")
 
@@ -346,8 +362,10 @@ class _DynareReader(Reader):
             for target, last in self._homotopy:
                 self._values.assign(target, last, "parameter", "shock")
         self._values.levels_are_solved = True
+        self._values.note_steady_state()
 
     def _check(self, command: Command) -> None:
+        self._values.note_steady_state()
         if not self._values.locked:
             self.spec.options |= solution_options(command)
 
@@ -355,21 +373,35 @@ class _DynareReader(Reader):
         self._check(command)
         if not self._values.locked:
             # Dynare's options stay in force for later commands, so this one reaches a later estimation.
-            self._loglinear |= "loglinear" in command.options
+            self._take_loglinear(command)
         if self.simulated is not None:
             return
         if "order" in command.options and (order := command.number("order")) > 1:
             self.notice(
                 command.options["order"].position, f"stoch_simul asks for order {order:g}; it is solved at order 1"
             )
+        if "order" not in command.options and not re.search(r"options_\.order\s*=\s*1\b", self.source.text):
+            self._default_order = command.statement.start
+        if self._mover:
+            message = "is not run; in Dynare it may leave the estimated parameters at other values for stoch_simul"
+            self.notice(self._mover.start, f"{self._mover.word} {message}")
         if "irf" in command.options and command.number("irf") > 0:
             self.spec.options["irf_periods"] = int(command.number("irf"))
-        self.simulated = dict(self.spec.parameters)
+        self.simulated = Simulated(self, self._values, self._noise)
         self._values.levels_are_solved = True
         self._values.locked = not self._script.holds_later("estimation")
         self._done = self._values.locked and not self._script.holds_later(*_ESTIMATION)
 
+    def _take_loglinear(self, command: Command) -> None:
+        if "loglinear" in command.options and not self._loglinear:
+            self._loglinear = True
+            if self.simulated:
+                message = "the likelihood needs loglinear, so responses are in logs, unlike the first stoch_simul's"
+                self.notice(command.options["loglinear"].position, message)
+
     def _other_solver(self, command: Command) -> None:
+        if command.statement.word.lower() == "method_of_moments":
+            self._mover = command.statement
         if self.simulated is None and not self._script.holds_later("stoch_simul", "estimation"):
             word = command.statement.word
             self.notice(command.statement.start, f"{word} is not run; the model is read up to here, for order 1")
@@ -379,13 +411,25 @@ class _DynareReader(Reader):
         """In a file that neither simulates nor estimates, this says how to treat the data."""
         if self.simulated is None and not self._script.holds_later("stoch_simul", "estimation"):
             self._estimation(command)
+        elif self._script.holds_later("estimation"):  # its options stay in force
+            self._take_data_options(command)
 
     def _estimation(self, command: Command) -> None:
         if restriction := self._prior_restriction:
             raise self.source.unsupported(restriction.start, f"a prior on the model's results ({restriction.word!r})")
-        self._loglinear |= "loglinear" in command.options
+        model = Path(self.source.name)
+        if (own := model.with_name(f"{model.stem}_prior_restrictions.m")).is_file():
+            raise self.source.unsupported(command.statement.start, f"a prior on the model's results ({own.name})")
+        self._take_data_options(command)
+        if self.spec.datafile:
+            self._matlab.check_folder(command.statement)
+        if writer := self._matlab.writer_of(self.spec.datafile):
+            self.notice(writer.start, "this line is not run, so the data file is read as it is on disk")
+        self._done = True
+
+    def _take_data_options(self, command: Command) -> None:
+        self._take_loglinear(command)
         self._unchecked |= "diffuse_filter" in command.options
         self.spec.options |= estimation_options(command)
         if "datafile" in command.options:
             self.spec.datafile = command.options["datafile"].text
-        self._done = True

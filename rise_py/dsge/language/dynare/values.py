@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lark import Token
@@ -22,7 +23,8 @@ class Computed(NamedTuple):
 
 
 class Values:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, all_declared: Callable[[], bool]) -> None:
+        self._all_declared = all_declared
         self._reader = reader
         self._parameters = reader.spec.parameters
         self.levels: dict[str, float] = {}  # of variables and shocks, from initval
@@ -30,8 +32,12 @@ class Values:
         self.locked = False  # the calibration is final
         self._faults: dict[str, ModelFileError] = {}  # why a parameter has no value
         self._matlab = Evaluator({"eps": math.ulp(1.0)}, matlab=True)
-        self._origins: dict[str, set[str]] = {}
+        self.origins: dict[str, set[str]] = {}
         self._used: set[str] = set()
+        self._fresh: set[str] | None = None  # the parameters assigned since the steady state was computed, if it was
+        self.stale: dict[str, int] = {}  # where the others were used, as the steady state may have changed them
+        for name in ("M_", "oo_", "options_"):
+            self._matlab.variables[name] = Unknown("Dynare's own")
         self.numbers = Scope(reader.source, self._value_of, lambda: reader.kinds, False, foreign=self._foreign)
 
     def _value_of(self, name: str, date: Date | None) -> float | None:
@@ -54,12 +60,30 @@ class Values:
         return as_number(value)
 
     def _origins_of(self, name: str) -> set[str]:
-        return self._origins.get(name, set()) | ({name} if name in self._parameters else set())
+        return self.origins.get(name, set()) | ({name} if name in self._parameters else set())
 
     def in_matlab(self, text: str) -> Computed:
         """The value of a MATLAB expression; a ValueError if it is beyond plain numbers, vectors and text."""
         origins = {origin for name in re.findall(r"\w+", text) for origin in self._origins_of(name)}
+        if "M_" in text:
+            declared = [name for name, kind in self._reader.kinds.items() if kind == "parameter"]
+            own = {"param_names": declared, "param_nbr": float(len(declared))}
+            self._matlab.variables["M_"] = own if self._all_declared() else Unknown("Dynare's own")
+            text = re.sub(r"(length|numel)\(M_\.params\)|size\(M_\.param_names,\s*1\)", "M_.param_nbr", text)
+            text = re.sub(r"M_\.param_names\((\w+),\s*:\)", r"M_.param_names{\1}", text)
+            if re.search(r"\bM_\b(?!\.param_(names|nbr)\b)", text):
+                raise ValueError("Dynare's M_ is not read; write the value in")
         return Computed(self._matlab(text), origins)
+
+    def note_steady_state(self) -> None:
+        self._fresh = set()
+
+    def check_stale(self, overwritten: set[str]) -> None:
+        for name, where in self.stale.items():
+            if name in overwritten:
+                raise self._reader.source.error(
+                    where, f"here {name!r} means the value that the steady state gave it; compute it above this line"
+                )
 
     def is_known(self, name: str) -> bool:
         return name in self._matlab.variables
@@ -67,7 +91,7 @@ class Values:
     def set_in_matlab(self, name: str, computed: Computed) -> None:
         self._matlab.variables[name] = computed.value
         if name not in self._reader.kinds:
-            self._origins[name] = computed.origins
+            self.origins[name] = computed.origins
 
     def lose(self, name: str, where: int) -> None:
         """MATLAB gives `name` a value that we do not follow."""
@@ -76,7 +100,11 @@ class Values:
     def evaluate(self, formula: Node, target: str) -> float:
         self._used = set()
         value = self.numbers.number(formula)
-        self._origins[target] = self._used
+        self.origins[target] = self._used
+        if self._fresh is not None and self._reader.kinds.get(target) != "variable":
+            for name in formula.scan_values(lambda token: token in self._parameters and token not in self._fresh):
+                self.stale.setdefault(str(name), position(name))
+            self._fresh.add(target)
         return value
 
     def is_parameter(self, name: object) -> bool:
@@ -84,9 +112,11 @@ class Values:
 
     def set_parameter(self, name: str, computed: Computed) -> None:
         if not self.locked:
-            self._parameters[name], self._origins[name] = computed
+            self._parameters[name], self.origins[name] = computed
             self._matlab.variables[name] = computed.value
             self._faults.pop(name, None)
+            if self._fresh is not None:
+                self._fresh.add(name)
 
     def assign(self, target: Token, formula: Node, *kinds: Kind) -> None:
         name = self._reader.require(target, *kinds)
@@ -141,11 +171,11 @@ class Values:
         for name, value in saved.items():
             if name in self._reader.kinds:
                 (self._parameters if name in self._parameters else self.levels)[name] = value
-                self._origins.pop(name, None)
+                self.origins.pop(name, None)
 
     def frozen_dependents(self) -> dict[str, list[str]]:
         dependents: dict[str, list[str]] = {}
-        for name, origins in self._origins.items():
+        for name, origins in self.origins.items():
             label = f"the steady state of {name}" if self._reader.kinds.get(name) == "shock" else name
             for origin in origins - {name}:
                 dependents.setdefault(origin, []).append(label)

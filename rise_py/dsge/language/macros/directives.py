@@ -84,7 +84,9 @@ class _Macros:
                 if line.word not in _BLOCKS.get(head, ()) or opened[-1].branches[-1][0].word in _DEFAULTS:
                     raise line.place.error(f"this {line.word} is out of place")
                 if line.word in _DEFAULTS and line.text.strip(";"):
-                    raise line.place.error(f"nothing may follow {line.word} on its line")
+                    if not self.matlab or re.match(r"if\b", line.text):
+                        raise line.place.error(f"nothing may follow {line.word} on its line")
+                    warn(f"{line.place}: what follows {line.word} on its line has no effect; a condition needs elseif")
                 opened[-1].branches.append((line, []))
             else:
                 body.append(line)

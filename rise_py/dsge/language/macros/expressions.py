@@ -150,6 +150,8 @@ class Evaluator:
         record = self.value(whole)
         if not (isinstance(record, dict) and name in record):
             raise ValueError(f"this value has no field {str(name)!r}")
+        if isinstance(record[name], Unknown):
+            raise ValueError(f"the field {str(name)!r} is no number, text or matrix")
         return record[name]
 
     def _comprehension(self, formula: Node, loop: Node) -> list[Value]:
@@ -174,11 +176,17 @@ class Evaluator:
             return result
         if self._matlab and name in self.variables:
             whole = self._name(name)
+            if isinstance(whole, values.Matrix):
+                return whole.pick(*given)
             if len(given) != 1 or any(isinstance(row, list) for row in as_list(whole)):
                 raise ValueError(f"{name} is used as a matrix, and only vectors are read")
             return values.pick(whole, given[0])
         if self._matlab and name == "exist" and given[1:] in ([], ["var"]) and str(given[:1])[2:-2].isidentifier():
+            if self.is_defined(given[0]):
+                self._name(given[0])  # one that MATLAB may or may not have set has no answer
             return self.is_defined(given[0])
+        if self._matlab and name == "eval" and len(given) == 1 and str(given[0]).isidentifier():
+            return self._name(given[0])
         if name not in self._built_in:
             hint = suggest(name, [*self.functions, *self._built_in])
             raise ValueError(f"the function {str(name)!r} is not supported here; {hint}")

@@ -13,6 +13,22 @@ import numpy as np
 Value = Any
 
 
+class Matrix:
+    """From a .mat file. It can be named and indexed, and takes part in nothing else."""
+
+    def __init__(self, entries: Any) -> None:
+        self._entries = entries
+
+    def pick(self, row: Value, column: Value) -> float:
+        place = as_whole(row) - 1, as_whole(column) - 1
+        if not all(0 <= i < size for i, size in zip(place, self._entries.shape)):
+            raise ValueError(f"the index ({row:g}, {column:g}) is outside the matrix")
+        return float(self._entries[place])
+
+    def __eq__(self, other: object) -> bool:
+        raise ValueError("matrices are not compared")
+
+
 def read_flags(flags: Any) -> dict[str, Value]:
     """The user's `rise_flags`: a dict, (name, value) pairs, or names and values in turn."""
     try:
@@ -94,6 +110,18 @@ def _on_each(function: Callable[[Value, Value], bool]) -> Callable[[Value, Value
     return compare
 
 
+def _in_each(matches: Callable[[Value, Value], bool]) -> Callable[[Value, Value], Value]:
+    """Whether a value, or each entry of an array, matches any of the candidates."""
+
+    def search(value: Value, candidates: Value) -> Value:
+        if len(as_list(value)) * len(as_list(candidates)) > 10_000 and isinstance(value, list):
+            raise ValueError("these arrays are too long to compare")
+        found = [any(matches(item, other) for other in as_list(candidates)) for item in as_list(value)]
+        return found if isinstance(value, list) else found[0]
+
+    return search
+
+
 def _product(left: list[Value], right: list[Value]) -> list[Value]:
     parts = ([item if isinstance(item, tuple) else (item,) for item in side] for side in (left, right))
     return [first + second for first, second in itertools.product(*parts)]
@@ -104,6 +132,8 @@ def _round(x: float) -> float:
 
 
 def _size(value: Value) -> float:
+    if isinstance(value, Matrix):
+        raise ValueError("only the entries of a matrix are read")
     return float(len(value)) if isinstance(value, list | tuple | str) else 1.0
 
 
@@ -130,8 +160,8 @@ COMPARISONS = {
 }
 MATLAB_OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     **{sign: _on_each(function) for sign, function in COMPARISONS.items()},
-    "|": lambda left, right: is_true(left) or is_true(right),
-    "&": lambda left, right: is_true(left) and is_true(right),
+    "|": _on_each(lambda left, right: is_true(left) or is_true(right)),
+    "&": _on_each(lambda left, right: is_true(left) and is_true(right)),
 }
 # Dynare's, between two arrays.
 SET_OPERATORS: dict[str, Callable[[list[Value], list[Value]], list[Value]]] = {
@@ -181,7 +211,13 @@ MATLAB_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "strcmp": _on_each(lambda left, right: isinstance(left, str) and left == right),
     "strcmpi": _on_each(lambda left, right: isinstance(left, str) and left.lower() == as_text(right).lower()),
     "isequal": operator.eq,
-    "ismember": lambda value, among: value in as_list(among),
+    "ismember": _in_each(operator.eq),
+    "startsWith": _in_each(str.startswith),
+    "endsWith": _in_each(str.endswith),
+    "contains": _in_each(str.__contains__),
+    "strncmp": lambda left, right, n: len(left) >= as_whole(n) and str.startswith(right, left[: as_whole(n)]),
+    "deblank": str.rstrip,
+    "strtrim": str.strip,
     "isfield": lambda record, name: isinstance(record, dict) and name in record,
     "ischar": lambda value: isinstance(value, str),
     "any": lambda value: any(map(as_number, as_list(value))),

@@ -11,7 +11,7 @@ from rise_py.dsge.language.reader import Reader
 from rise_py.dsge.language.syntax import Node, position
 from rise_py.dsge.specification import STEADY, Chain, in_state, name_and_date, parameter
 
-MAX_REGIMES = 1024
+MAX_REGIMES = 128
 _TRANSITION = re.compile(r"([A-Za-z]\w*?)_tp_([0-9]{1,9})_([0-9]{1,9})")
 
 

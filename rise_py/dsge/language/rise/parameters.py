@@ -91,7 +91,7 @@ def add_restriction(reader: Reader, node: Node) -> None:
     """An inequality, or a chain of them such as `a <= b <= c`."""
     source, where = reader.source, position(node)
     chain = node.children[-1]
-    signs = chain.children[1::2] if chain.data == "expr" else []
+    signs = chain.children[1::2] if chain.data == "comparison" else []
     if "==" in signs or sum(not isinstance(side, Token) for side in node.children) > 1:
         raise source.unsupported(where, "an equality among the restrictions", "write it as a # definition in the model")
     if not signs or not all(sign[0] in "<>" for sign in signs):

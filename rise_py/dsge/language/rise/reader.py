@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rise_py.common.options import suggest
@@ -15,6 +16,7 @@ from rise_py.dsge.language.syntax import parse
 from rise_py.dsge.specification import Specification, parameter
 
 _STRINGS = re.compile(r'"[^"]*"')
+_BRACKETS = re.compile(rf"{_STRINGS.pattern}|[\[\]]")  # square ones group as round ones do
 _OLD_ENDS = re.compile(r"^[ \t]*end[ \t]*;?[ \t]*$", re.MULTILINE)  # blocks once closed as Dynare's do
 
 _DECLARATIONS: dict[str, Kind] = {"endogenous": "variable", "exogenous": "shock", "parameters": "parameter"}
@@ -52,11 +54,13 @@ class _Block(NamedTuple):
 
 
 def read_rise(sources: Sequence[Source], flags: dict[str, Value]) -> Specification:
-    return _RiseReader(RiseMacros(sources, flags).expand().blanked(_OLD_ENDS)).read()
+    source = RiseMacros(sources, flags).expand().blanked(_OLD_ENDS)
+    text = _BRACKETS.sub(lambda found: {"[": "(", "]": ")"}.get(found[0], found[0]), source.text)
+    return _RiseReader(replace(source, text=text)).read()
 
 
 class _RiseReader(Reader):
-    matlab_rules = True
+    language = "rise"
 
     def read(self) -> Specification:
         self._chains = Chains(self)
@@ -78,6 +82,7 @@ class _RiseReader(Reader):
         self.spec.shock_covariances = {(e, e): 1.0 for e in self.spec.shocks if e not in self.spec.forcing}
         self._chains.finish()
         self._add_measurement_errors()
+        self.check_equations()
         return self.finish()
 
     def _find_blocks(self) -> list[_Block]:
@@ -149,7 +154,10 @@ class _RiseReader(Reader):
             elif statement.data == "transition":
                 self._chains.add_transition(*statement.children)
             elif statement.data == "equation_pair":
-                dynamic, static = map(self.equation, statement.children)
+                dynamic, static = (
+                    self.equation(statement.children[0]),
+                    self.equation(statement.children[1], static=True),
+                )
                 self.spec.equations.append(dynamic._replace(static=static.residual))
             else:
                 self.spec.equations.append(self.equation(statement))
