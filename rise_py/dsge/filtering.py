@@ -149,8 +149,8 @@ class Filter:
     def _diffuse(self, solution: Solution) -> Array:
         """The stable part's stationary state, and a column of means for each unit root.
 
-        The columns are scaled so that, as in Dynare, the first prediction's diffuse part is orthonormal. Their
-        own variance is made positive, which a flat prior absorbs, so that the first forecast has one.
+        The columns are scaled so that, as in Dynare, they are orthonormal in the first period's lagged variables.
+        Their own variance is made positive, which a flat prior absorbs, so that the first forecast has one.
         """
         lagged, slopes = self._system.lagged, solution.slopes[0]
         unit, stable = split_roots(slopes[lagged])
@@ -158,9 +158,8 @@ class Filter:
         T, noise = stable.T @ slopes[lagged] @ stable, stable.T @ impacts[lagged]
         covariance = stable @ stationary_covariance(T, noise @ noise.T) @ stable.T
         mean = stable @ np.linalg.solve(np.eye(len(T)) - T, stable.T @ solution.intercepts[0, lagged])
-        state = np.union1d(self.seen[: self._observed], lagged)
-        unit = unit @ np.linalg.inv(np.linalg.qr(slopes[state] @ unit, mode="r"))
-        size = np.square(impacts[state]).sum(axis=1).max()
+        unit = unit @ np.linalg.inv(unit.T @ slopes[lagged] @ unit)
+        size = np.square(impacts[self.rows[self.rows < len(self._system.slots)]]).sum(axis=1).max()
         return np.column_stack([covariance + size * unit @ unit.T, mean, unit])[None]
 
     def _run(

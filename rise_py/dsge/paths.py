@@ -31,17 +31,17 @@ def follow_regimes(
 
 
 def wander(solution: Solution, starts: Array, regimes: Indices, normals: Array, uniforms: Array, known: Array) -> Array:
-    """(run, period, variable) from standard `normals` (run, period, shock), plus the `known` shocks by period.
+    """(run, period, variable) from standard `normals` (run, period, shock), plus `known` shocks in the first periods.
 
     `regimes` starts with the period before the first; each -1 in it is drawn from `uniforms`, in place.
     """
     runs, periods, _ = normals.shape
     check_size(runs, periods, solution.policy.shape[1])
     out, system = np.empty((runs, periods, solution.policy.shape[1])), solution.system
-    policy = np.concatenate([solution.slopes, solution.impacts @ solution.shock_factor, solution.impacts], axis=2)
-    shocks = np.concatenate([normals, np.broadcast_to(known, normals.shape)], axis=2)
+    responses = np.concatenate([solution.slopes, solution.impacts @ solution.shock_factor], axis=2).mT.copy()
     if not paths.wander(
-        *(policy, solution.intercepts, system.lagged, np.ascontiguousarray(starts), regimes, shocks, uniforms),
+        *(responses, known @ solution.impacts.mT, solution.intercepts, system.lagged),
+        *(np.ascontiguousarray(starts), regimes, normals, uniforms),
         *(solution.Q, *solution.moving_transitions, system.watched, solution.centres[0], out),
     ):
         raise ValueError("on a simulated path a transition probability is not a number; check its formula")

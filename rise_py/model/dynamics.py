@@ -95,8 +95,8 @@ class ModelDynamics(ModelCore):
             if check_nargout(nargout, 3) < 3:
                 raise SolveError(run)
             return None, None, run.cause
-        states = run.iloc[:, -1].astype(int) if self._dsge("simulate").spec.chains else run.iloc[:, 0].map(lambda _: 1)
-        return first_outputs([run, states.rename("regime"), Cause.SUCCESS], nargout)
+        states = run.iloc[:, -1] if self._dsge("simulate").spec.chains else run.iloc[:, 0] ** 0
+        return first_outputs([run, states.rename("regime").astype(int), Cause.SUCCESS], nargout)
 
     @accepts_pairs
     def filter(self, *, nargout: int = 1, **options: Any) -> Any:

@@ -16,6 +16,7 @@ _DASHES = ["-", "--", ":", "-."]
 def plot_panels(frame: Any, labels: Sequence[Any]) -> Any:
     """`frame` has named levels of columns; `labels` keeps those under some labels of any level."""
     frame = _narrowed(frame, labels)
+    frame = frame.mask(frame.abs() < 1e-13 * frame.abs().max(axis=None), 0.0)  # rounding would fill its panel
     levels = list(frame.columns.names)
     stacked = "source" in [*levels, frame.index.name] and "quantile" not in levels
     by = [next((level for level in ("variable", "state", "shock") if level in levels), "")]

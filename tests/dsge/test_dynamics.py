@@ -75,7 +75,6 @@ def test_a_diffuse_start_agrees_with_statsmodels(seed, roots, error):
     m, peer, A, B = random_var(seed, roots, error, kf_diffuse=True)
     _, Z, count = linalg.schur(A, sort=lambda re, im: abs(re) > 0.99)
     loads = np.vstack([np.eye(3), [0, 1, 1]])
-    Z[:, :count] = np.linalg.qr(loads @ Z[:, :count])[0][:3]  # orthonormal on observables and lags, as in Dynare
     peer["design"], peer["transition"], peer["selection"] = (
         loads[[0, 3]] @ Z,
         np.linalg.solve(Z, A @ Z),

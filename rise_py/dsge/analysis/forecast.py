@@ -56,20 +56,18 @@ class Forecaster:
             detrended(sample, solution),
             targets + solution.centres[0, rows, None],
         )
-        history = Smoother.of(solution, filter, data[:, :past].copy(), self._forcing[:past])
-        if history is None:
-            return SINGULAR
-        uncertain, levels = scene.options.forecast_shock_uncertainty, {"variable": spec.variables}
-        whole = Smoother.of(solution, filter, data, self._forcing)
-        if whole is None:
-            raise ValueError("the model's shocks cannot meet these conditions; set fewer in some period")
+        whole, uncertain = Smoother.of(solution, filter, data, self._forcing), scene.options.forecast_shock_uncertainty
         # Under switching, the smoother's mean is exact only with constant probabilities and no conditions.
-        if uncertain or (len(solution.Q) > 1 and scene.has_moving_chances != bool(len(rows))):
+        if whole and not (uncertain or (len(solution.Q) > 1 and scene.has_moving_chances != bool(len(rows)))):
+            values = whole.smoothed.expected[past:]
+        elif not (history := Smoother.of(solution, filter, data[:, :past].copy(), self._forcing[:past])):
+            return SINGULAR
+        elif not whole:
+            raise ValueError("the model's shocks cannot meet these conditions; set fewer in some period")
+        else:
             paths = self._paths(scene, solution, history, rows, targets)
             values = paths if uncertain else paths.mean(axis=0)
-        else:
-            values = whole.smoothed.expected[past:]
-        return Table(scene.levels(values, baseline), self._dates, dict(levels), sampled=uncertain)
+        return Table(scene.levels(values, baseline), self._dates, {"variable": spec.variables}, sampled=uncertain)
 
     def _paths(self, scene: Scene, solution: Solution, history: Smoother, rows: Indices, targets: Array) -> Array:
         """Draws of the future, from draws of the last period's regime and state."""

@@ -55,9 +55,9 @@ def _simulated(scene: Scene, regime: int, impulses: Array, periods: int) -> Arra
     starts = np.tile(solution.centres[regime] - solution.centres[0], (runs, 1))
 
     def mean_path(impulse: Array) -> Array:
-        regimes, known = np.full((runs, periods + 1), -1), np.zeros((periods, len(impulse)))
-        regimes[:, :2], known[0] = regime, impulse
-        return wander(solution, starts, regimes, normals, uniforms, known).mean(axis=0)
+        regimes = np.full((runs, periods + 1), -1)
+        regimes[:, :2] = regime
+        return wander(solution, starts, regimes, normals, uniforms, impulse[None]).mean(axis=0)
 
     calm = mean_path(np.zeros(len(impulses)))
     return np.stack([mean_path(impulse) - calm for impulse in impulses.T], axis=-1)
@@ -70,7 +70,7 @@ def run_once(scene: Scene, regimes: Indices) -> tuple[Array, Array, Indices]:
     normals = scene.rng.standard_normal((1, periods, k))
     first = regimes[0] if regimes[0] >= 0 else scene.rng.choice(len(solution.Q), p=ergodic(solution.Q))
     path, start = np.append(first, regimes)[None], solution.centres[[first]] - solution.centres[0]
-    deviations = wander(solution, start, path, normals, scene.rng.random((1, periods)), np.zeros(k))[0]
+    deviations = wander(solution, start, path, normals, scene.rng.random((1, periods)), np.zeros((0, k)))[0]
     shocks = np.empty((periods, k))
     for i, factor in enumerate(solution.shock_factor):
         shocks[path[0, 1:] == i] = normals[0, path[0, 1:] == i] @ factor.T

@@ -61,7 +61,7 @@ class Table:
             # Codes in the labels' own order, since from_product would sort them and slow every look-up.
             codes = np.indices([*map(len, labels)]).reshape(len(labels), -1)
             columns = pd.MultiIndex(labels, codes, names=list(self.levels))
-        return Panels(self.values.reshape(len(self.index), -1), self.index, columns)
+        return Panels(self.values.reshape(len(self.index), -1), self.index, columns, copy=False)
 
 
 Parts = Mapping[str, Callable[[], Table]]

@@ -27,11 +27,12 @@ def propagate(
 
 
 @kernel(
-    "b1(f8[:,:,::1], f8[:,::1], i8[::1], f8[:,::1], i8[:,::1], f8[:,:,::1], f8[:,::1], f8[:,::1],"
+    "b1(f8[:,:,::1], f8[:,:,::1], f8[:,::1], i8[::1], f8[:,::1], i8[:,::1], f8[:,:,::1], f8[:,::1], f8[:,::1],"
     "i8[::1], f8[:,::1], i8[::1], f8[::1], f8[:,:,::1])"
 )
 def wander(
-    policy: Array,
+    responses: Array,
+    pushes: Array,
     intercepts: Array,
     lagged: Indices,
     starts: Array,
@@ -47,15 +48,15 @@ def wander(
 ) -> bool:
     """Runs, in rows, that each draw their own regimes where `regimes` holds -1. False if a probability is NaN.
 
+    `responses` are the policies, transposed, and `pushes` what known shocks add in the first periods, by regime.
     `regimes` starts with the period before the first. `watched` and `formulas` are as in `chances.follow`.
     """
-    h, (n, width), ns = len(Q), policy.shape[1:], len(lagged)
+    h, ns = len(Q), len(lagged)
     row, answers, seen = np.empty(h), np.empty((h, h)), np.empty(len(watched))
-    state = np.empty((ns, 1))
+    drivers = np.empty((1, responses.shape[1]))
     for run in range(len(regimes)):
-        before = starts[run]
         for t in range(shocks.shape[1]):
-            last = regimes[run, t]
+            before, last = starts[run] if t == 0 else out[run, t - 1], regimes[run, t]
             for j in range(h):
                 row[j] = Q[last, j]
             for a in range(len(watched)):
@@ -67,17 +68,10 @@ def wander(
                 while total <= uniforms[run, t] and j < h - 1:
                     j, total = j + 1, total + row[j + 1]
                 regimes[run, t + 1] = j
-            for a in range(ns):
-                state[a, 0] = before[lagged[a]]
-            now = regimes[run, t + 1 : t + 2]
-            propagate(
-                policy,
-                intercepts,
-                lagged,
-                state,
-                now,
-                shocks[run, t].reshape(1, width - ns, 1),
-                out[run, t].reshape(1, n, 1),
-            )
-            before = out[run, t]
+            now = regimes[run, t + 1]
+            for a in range(drivers.shape[1]):
+                drivers[0, a] = before[lagged[a]] if a < ns else shocks[run, t, a - ns]
+            multiply(out[run, t : t + 1], drivers, responses[now], False)
+            for a in range(out.shape[2]):
+                out[run, t, a] += intercepts[now, a] + (pushes[now, t, a] if t < pushes.shape[1] else 0.0)
     return True
