@@ -153,6 +153,7 @@ def test_the_steady_state_block_sets_parameters_at_every_draw(write):
         ("sig*e;", "sig e;", "line 7: unexpected 'e'; is a semicolon or an operator missing"),
         ("sig*e;", "sig*e + __import__(1);", "line 7: '__import__' is neither"),
         ("sig*e;", "sig*e + 1/0;", "line 7: .*not a real number"),
+        ("sig*e;", "sig*log(e);", "line 7.* has no value where the shocks are 0"),
         ("sig*e;", "sig*e + log(-1);", "line 7: .*not a real number"),
         ("sig*e;", "sig*e : 1;", "line 7: unexpected ':'"),
         ("y{-1}", "y{-0.5}", "line 7: .*lead or lag"),

@@ -81,6 +81,20 @@ estimated_params; a, 0.2, 0, 1; corr e, u, 0; b; end; estimated_params_remove; b
 estimated_params_bounds; a, 0, 0.9; end; estimated_params_init(use_calibration); a, 0.3; end;
 estimation(datafile=x, lik_init=3, nobs=10);
 """
+OLD_STEADY_STATE_FILE = """function [ys, check] = m_steadystate(ys, exo)
+global M_
+alpha = M_.params(1); beta = get_param_by_name('beta'); check = 0;
+if alpha > 1 || ~(beta < 1), check = 1; return
+elseif alpha == 0.3, delta = 0.1;
+else error('no'); end
+switch alpha, case 1, x = 2; otherwise x = 3; end
+try, [k, misfit] = fsolve(@(k) k - 1, x, options); catch, check = 1; end
+i = strmatch('delta', M_.param_names, 'exact'); M_.params(i) = delta; set_param_value('beta', 0.9);
+ys = zeros(M_.endo_nbr, 1); ys(1) = k;
+for (j = 1:length(ys)), eval(['ys(' num2str(j) ') = ' M_.endo_names{j} '_ss;']); end
+ys = [k  k^alpha - delta*k]';
+end
+"""
 FILES = {
     "rise": ("m.rs", RISE),
     "switching": ("m.rs", SWITCHING),
@@ -89,6 +103,7 @@ FILES = {
     "dynare macros": ("m.mod", DYNARE_MACROS),
     "matlab": ("m.mod", DYNARE_MATLAB),
     "steady-state file": ("m_steadystate.m", STEADY_STATE_FILE),
+    "old steady-state file": ("m_steadystate.m", OLD_STEADY_STATE_FILE),
 }
 FLAGS = {"n": 2, "names": ["us"]}
 ODDITIES = ["0", "1e999", "-1", "^", "nan", "\n", "'", '"', "@", "é", "²", "[]", "()", "9" * 30, "end", "="]

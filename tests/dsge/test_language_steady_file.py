@@ -51,7 +51,8 @@ def test_a_solvers_call_gives_way_to_ours(load, write):
         ("return\nM_.params(2) = 9;", 1),
     ],
 )
-def test_parameters_that_it_sets(load, lines, b):
+def test_parameters_that_it_sets(load, write, lines, b):
+    write("b.m", "y = [1 2 3];  % data, which share a name with a parameter")
     assert load(lines).solve().get("b") == b
 
 
@@ -80,6 +81,7 @@ def test_a_check_that_cannot_be_followed_is_named(load):
         "M_.Sigma_e(1, 1) = a^2;",
         "M_.params(randi(3)) = 1;",
         "calibrate",
+        "for i = 1:2, M_.params(i) = eval(chosen{i}); end",
         "eval('b = 2');",
         "x = meddle(1);",
         "load values\n" + WRITE_BACK.format("M_.param_nbr"),

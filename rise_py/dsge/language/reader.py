@@ -164,6 +164,14 @@ class Reader:
         for name in spec.variables:
             if name not in used:
                 raise self.source.error(self.declared_at[name], f"the variable {name!r} is in no equation")
+        shocks = set(spec.shocks)
+        for equation in spec.equations:
+            zeros = {symbol: 0 for symbol in equation.residual.free_symbols if name_and_date(symbol)[0] in shocks}
+            if zeros and not _has_value(equation.residual, zeros):
+                raise ModelFileError(
+                    f"{spec.source}: {equation.label} has no value where the shocks are 0; "
+                    "for a shock that multiplies, write exp(e)"
+                )
         if len(spec.equations) != len(spec.variables):
             raise ModelFileError(
                 f"{spec.source}: the model has {len(spec.equations)} equations for "
@@ -180,3 +188,10 @@ class Reader:
         for notice in self.notices:
             warn(notice)
         return spec
+
+
+def _has_value(formula: Expr, point: dict[Expr, int]) -> bool:
+    try:
+        return formula.xreplace(point).atoms(se.Number).isdisjoint({se.zoo, se.nan})
+    except RuntimeError:  # symengine compares no such values
+        return False

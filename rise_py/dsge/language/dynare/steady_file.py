@@ -164,11 +164,13 @@ class _MatlabFile:
             if word == "return" and self._state.get(self._check, _ZERO).formula.is_zero:
                 raise self._refusal(self._here, "leaves early")
             self._open[-1].rejects = True
-        elif word == "load" or self._folders.script(word) is not None:
+        elif "=" not in text and (word == "load" or self._folders.script(word) is not None):
             if re.search(r"\b(M_|params|eval)\b", self._folders.script(word) or ""):
                 raise self._refusal(self._here)
             self._blind = self._here
             self._state |= {name: _Value(x.formula, self._here) for name, x in self._state.items() if "__" not in name}
+        elif word == "set_param_value" and self._results != _PARAMETERS:
+            raise self._refusal(self._here, f"changes the parameters other than through {self._results}")
         elif not self._moves_all(text):
             self._assign(word, text)
 
@@ -179,7 +181,9 @@ class _MatlabFile:
             return False
         earlier = dict(self._state)
         if found := next(filter(None, (pattern.fullmatch(text) for pattern in _WRITES_ALL)), None):
-            self._write_all(loop.span, found[1], found[2], found[3] or "")
+            body = self._source.text[loop.start : self._here] + text
+            by_name = ("endo_names" if found[1] == self._levels else "param_names") in body
+            self._write_all(loop.span if by_name else None, found[1], found[2], found[3] or "")
         elif (found := _READS_ALL.match(text)) and found[2] in self._vectors:
             if not found[1]:  # else they go into a structure
                 self._state |= {name: self._state[_entry(found[2], i)] for i, name in enumerate(self._declared)}
