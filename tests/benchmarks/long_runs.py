@@ -6,7 +6,6 @@
 import harness  # isort: skip
 
 import itertools
-import os
 import sys
 import tempfile
 import time
@@ -15,6 +14,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from rise_py import Model, emulate, example, pull_objective, rise, sample
 from rise_py.engine.evaluation.pools import Processes
@@ -41,14 +41,23 @@ def stop_workers():
             executor.shutdown()
 
 
+def seconds_of_others():
+    """The processor time that the rest of the machine has taken."""
+    me, machine = psutil.Process(), psutil.cpu_times()
+    return machine.user + machine.system - sum(sum(each.cpu_times()[:4]) for each in (me, *me.children(True)))
+
+
 def two_workers(work, run, goal, values=lambda result: result.draws):
     serial, expected = harness.timed(run)
     stop_workers()
+    others = seconds_of_others()
     (cold, found), (warm, _) = (harness.timed(lambda: run(n_jobs=2)) for _ in range(2))
     is_same = np.array_equal(values(found), values(expected))
     figures = f"{serial:.3g} s alone; {serial / warm:.2f}x, and {serial / cold:.2f}x cold" + f" (goal {goal}x)" * bool(
         goal
     )
+    if (taken := (seconds_of_others() - others) / (cold + warm)) > 0.1:
+        figures += f"; OTHER PROGRAMS TOOK {taken:.1f} CORES"
     harness.report(work, figures + ("" if is_same else "; RESULTS DIFFER"), is_same and serial / warm >= goal)
 
 
@@ -65,7 +74,6 @@ def walk(m, **options):
 
 def main(samples, folder):
     quiet, files = {"rng": 0, "progress": False}, (folder / f"{k}.db" for k in itertools.count())
-    print(f"load average {os.getloadavg()[0]:.1f}")
     m = example("fs2000")
     found = m.estimate()
     for work, run in {
