@@ -8,7 +8,7 @@ from rise_py.common.options import accepts_pairs, check_nargout, check_option_na
 from rise_py.common.types import Seed
 from rise_py.engine import inversion, samplers, surrogates
 from rise_py.engine import sensitivity as views
-from rise_py.engine.evaluation import Sharing, Workers, seed_for
+from rise_py.engine.evaluation import Sharing, Workers
 from rise_py.engine.optimization import Estimation, estimate_mode, journal_of_search
 from rise_py.engine.saving import load
 from rise_py.model.dynamics import ModelDynamics
@@ -103,7 +103,6 @@ class Model(ModelDynamics):
             target = target or "log_likelihood"  # priors would break the nesting
         check_option_names("emulate", options, [*surrogates.EMULATE_OPTIONS, "target", "nargout"])
         check_nargout(nargout, 2)
-        options["rng"] = seed_for(options.get("store"), options.get("rng"))
         surrogate = surrogates.emulate_function(self._target(target), self.priors, **options)
         if target is None or target == "log_posterior":
             self.surrogate = surrogate
@@ -147,6 +146,5 @@ class Model(ModelDynamics):
     @accepts_pairs
     def refine(self, nadd: int, **options: Any) -> surrogates.Surrogate:
         """Refine the latest emulator of the log posterior with `nadd` evaluations, and return the new one."""
-        options["rng"] = seed_for(options.get("store"), options.get("rng"))
         self.surrogate = self._emulator().refine(self._log_posterior, nadd, **options)
         return self.surrogate

@@ -12,7 +12,7 @@ import numpy as np
 from rise_py.common.options import check_option_names
 from rise_py.common.reports import Report, RiseWarning
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Design, DesignError, Failures, Target, seed_for
+from rise_py.engine.evaluation import Design, DesignError, Failures, Target
 from rise_py.engine.optimization import Estimation
 from rise_py.engine.saving import Saveable
 from rise_py.engine.sensitivity.components import hdmr
@@ -143,7 +143,6 @@ def analyse(
     if groups is not None:
         subsets_of(JointPrior(priors).groups, groups)
     method = options.pop("method", "auto")
-    options["rng"] = seed_for(options.get("store"), options.get("rng"))
     surrogate = emulate_function(target, priors, method=method, **options)
     design = surrogate.design
     if design.y.ndim == 2:
