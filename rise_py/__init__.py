@@ -38,7 +38,7 @@ _HOMES = {
         ratio near_off only plot_difference metamodel plot_fit first_order_effect cdf kolmogorov_smirnov_test
         correlations cdf_plot correlation_patterns_plot scatter sample extend summary to_pandas to_arviz traceplot
         meanplot autocorrplot densplot priorplot scatterplot laplace laplace_mcmc mhm importance is_ bridge cj plot
-        doe compare
+        to_csv to_latex doe compare
     """.split(),
     "model": ["Model", "SolveError"],
     "model.exchange": ["read_design", "write_design"],
