@@ -11,6 +11,15 @@ import symengine as se
 from rise_py.common.types import Array
 
 Expr = Any  # symengine has no type information
+# Optimising takes 3 to 7 times as long to compile. It saves a quarter of each call, which a large model does not feel.
+_MOST_OPTIMISED = 100  # inputs or outputs
+
+
+def _real(formula: Expr) -> Expr:
+    """`formula` with NaN for its complex constants, such as sqrt(-1) and the unsigned infinity of 1/0."""
+    numbers = [formula] if formula.is_Number else formula.atoms(se.Number)
+    unreal = [number for number in numbers if number.is_complex and not number.is_real]
+    return formula.xreplace(dict.fromkeys(unreal, se.RealDouble(np.nan))) if unreal else formula
 
 
 class CompiledFunction:
@@ -30,7 +39,9 @@ class CompiledFunction:
     @cached_property
     def _lambdified(self) -> Any:
         # Unpickling reorders sums, and so their rounding. Every process must compile the same copy.
-        return se.Lambdify(*pickle.loads(self._packed), backend="llvm", cse=True, opt_level=1)
+        inputs, outputs = pickle.loads(self._packed)
+        level = int(max(len(inputs), self._size) <= _MOST_OPTIMISED)
+        return se.Lambdify(inputs, [*map(_real, outputs)], backend="llvm", cse=True, opt_level=level)
 
     @cached_property
     def _write(self) -> Callable[[Array, Array], None]:
