@@ -1,7 +1,8 @@
 """Parsing a piece of a source with the grammar, with errors in the user's terms."""
 
+import contextlib
 import functools
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -20,8 +21,12 @@ _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
 @functools.cache
 def load_grammar(file: str, rules: tuple[str, ...]) -> Lark:
-    grammar = resources.files(__package__).joinpath(file).read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", start=list(rules), maybe_placeholders=False)
+    """The parser's tables take longer to build than a model to solve, so lark keeps them beside the bytecode."""
+    path = Path(__file__).parent / file
+    grammar, cache = path.read_text(encoding="utf-8"), path.parent / "__pycache__" / f"{path.name}.tables"
+    with contextlib.suppress(OSError):  # where nothing can be written, each process builds them
+        cache.parent.mkdir(exist_ok=True)
+    return Lark(grammar, parser="lalr", start=list(rules), maybe_placeholders=False, cache=str(cache))
 
 
 def parse(source: Source, start: int, end: int, rule: str) -> Node:
