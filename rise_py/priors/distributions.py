@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 import symengine as se
-from scipy import special, stats
+from scipy import special
 
 from rise_py.common.symbolic import Expr
 from rise_py.common.types import Array
@@ -89,25 +90,12 @@ _LOG_KERNELS: dict[str, Callable[..., Expr]] = {
 }
 
 
-class _Kumaraswamy(stats.rv_continuous):
-    def _logpdf(self, z: Array, a: float, b: float) -> Array:
-        return np.log(a * b) + (a - 1) * np.log(z) + (b - 1) * np.log1p(-(z**a))
+def _standard_form(name: str) -> Any:
+    if name == "kumaraswamy":
+        from rise_py.priors.kumaraswamy import kumaraswamy
 
-    def _sf(self, z: Array, a: float, b: float) -> Array:
-        return np.exp(b * np.log1p(-(z**a)))
-
-    def _cdf(self, z: Array, a: float, b: float) -> Array:
-        return -np.expm1(b * np.log1p(-(z**a)))
-
-    def _ppf(self, p: Array, a: float, b: float) -> Array:
-        return (-np.expm1(np.log1p(-p) / b)) ** (1 / a)
-
-    def _isf(self, q: Array, a: float, b: float) -> Array:
-        return (-np.expm1(np.log(q) / b)) ** (1 / a)
-
-
-_STANDARD_FORMS = {name: getattr(stats, name, None) for name in _LOG_KERNELS}
-_STANDARD_FORMS["kumaraswamy"] = _Kumaraswamy(a=0.0, b=1.0, name="kumaraswamy", shapes="a, b")
+        return kumaraswamy
+    return getattr(scipy.stats, name)
 
 
 @dataclass(frozen=True)
@@ -124,7 +112,7 @@ class Standard(Distribution):
             raise ValueError("these numbers are outside the family's range; shapes and scales must be positive")
 
     def _scipy(self, method: str, *args: Any) -> Any:
-        return getattr(_STANDARD_FORMS[self.form], method)(*args, *self.shapes, loc=self.loc, scale=self.scale)
+        return getattr(_standard_form(self.form), method)(*args, *self.shapes, loc=self.loc, scale=self.scale)
 
     @cached_property
     def support(self) -> tuple[float, float]:  # type: ignore[override]
@@ -274,6 +262,8 @@ def is_distribution(source: Any) -> bool:
 
 def adopt(source: Any) -> tuple[Distribution, str]:
     """A scipy or chaospy distribution in our interface, and its description."""
+    from scipy import stats
+
     if isinstance(source, stats.rv_continuous | stats.rv_discrete):
         raise ValueError(f"stats.{source.name} has no parameters yet; call it, as in stats.norm(0, 1)")
     if hasattr(source, "lower"):
@@ -293,6 +283,6 @@ def adopt(source: Any) -> tuple[Distribution, str]:
     description = f"scipy {form}(" + ", ".join(f"{name}={value:.6g}" for name, value in given.items()) + ")"
     if type(source.dist) is type(stats.uniform):
         return Uniform((low, high)), description
-    if type(source.dist) is type(_STANDARD_FORMS.get(form)):
+    if form in _LOG_KERNELS and type(source.dist) is type(_standard_form(form)):
         return Standard(form, tuple(shapes), loc, scale), description
     return Foreign(source, (low, high)), description

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from rise_py.common.options import suggest
 from rise_py.priors.distributions import Distribution, Standard, Uniform
@@ -50,7 +51,7 @@ def _positive_root(function: Callable[[float], float], what: str) -> float:
             for direction, (previous, before) in last.items():
                 value = of_log(direction * step)
                 if before * value <= 0:
-                    return math.exp(optimize.brentq(of_log, previous, direction * step, xtol=1e-14))
+                    return math.exp(scipy.optimize.brentq(of_log, previous, direction * step, xtol=1e-14))
                 last[direction] = (direction * step, value)
     raise ValueError(f"no member of the family has these {what}")
 
@@ -236,7 +237,7 @@ class TruncatedNormal(OnSupport):
         def miss(u: Pair) -> np.ndarray:
             return np.subtract(measure(self.build(*hyper(u))), goal) / b
 
-        found = optimize.least_squares(miss, [0.0, 0.0], bounds=([-200, -5], [200, 5]), gtol=1e-14, xtol=1e-14)
+        found = scipy.optimize.least_squares(miss, [0.0, 0.0], bounds=([-200, -5], [200, 5]), gtol=1e-14, xtol=1e-14)
         if not np.abs(found.fun).max() < 1e-7:
             raise ValueError(f"no normal cut to this support has these {what}; give 'truncated_normal(hpp)'")
         return hyper(found.x)

@@ -109,7 +109,11 @@ class Marginal:
         if self.is_fixed:
             return 0 * x + 0.5, 0 * x + 0.5
         below, above, mass = self._cut
-        cdf, sf = self.distribution.cdf(x), self.distribution.sf(x)
+        cdf = np.asarray(self.distribution.cdf(x))
+        # Only the far tail needs `sf` itself, which can take ten times as long.
+        sf, far = np.asarray(1.0 - cdf), cdf > 0.99
+        if far.any():
+            sf[far] = self.distribution.sf(np.asarray(x)[far])
         lower = cdf - below if below < 0.5 else above + mass - sf
         upper = sf - above if above < 0.5 else below + mass - cdf
         return np.clip(lower / mass, 0, 1), np.clip(upper / mass, 0, 1)

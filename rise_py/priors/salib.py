@@ -4,25 +4,25 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from scipy import stats
+import scipy
 
 from rise_py.common.options import suggest
 
 
 def _triangle(*numbers: float) -> Any:
     start, end, peak = numbers if len(numbers) == 3 else (0.0, *numbers)
-    return stats.triang(peak, start, end - start)
+    return scipy.stats.triang(peak, start, end - start)
 
 
 # By SALib's name, from the numbers that it keeps under "bounds".
 _READERS: dict[str, Callable[..., Any]] = {
     "unif": lambda low, high: (None, low, high),
-    "logunif": stats.loguniform,
-    "norm": stats.norm,
-    "lognorm": lambda mean, sd: stats.lognorm(sd, scale=math.exp(mean)),
-    "truncnorm": lambda low, high, mean, sd: (None, stats.norm(mean, sd), low, high),
+    "logunif": lambda low, high: scipy.stats.loguniform(low, high),
+    "norm": lambda mean, sd: scipy.stats.norm(mean, sd),
+    "lognorm": lambda mean, sd: scipy.stats.lognorm(sd, scale=math.exp(mean)),
+    "truncnorm": lambda low, high, mean, sd: (None, scipy.stats.norm(mean, sd), low, high),
     "triang": _triangle,
-    "weibull": lambda shape, scale, loc=0.0: stats.weibull_min(shape, loc, scale),
+    "weibull": lambda shape, scale, loc=0.0: scipy.stats.weibull_min(shape, loc, scale),
 }
 
 
