@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress, repeat
 
 import numpy as np
 
@@ -43,23 +44,23 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBERS["."].fullmatch(text) or _NUMBERS[","].fullmatch(text))
 
 
-def _replaced(cells: Sequence[str], replacements: dict[str, str]) -> list[str]:
-    text = "\0".join(cells)
+def _replaced(cells: list[str], replacements: dict[str, str]) -> list[str]:
+    text = joined = "\0".join(cells)
     for old, new in replacements.items():
         text = text.replace(old, new)
-    return text.split("\0") if cells else []
+    return cells if text == joined else text.split("\0")
 
 
 def read_numbers(cells: Sequence[str], separator: str, locate: Callable[[int], str]) -> Array:
     """The cells of one file, which all use one decimal mark."""
     values = np.full(len(cells), np.nan)
-    stored = [i for i, cell in enumerate(cells) if isinstance(cell, Stored)]
-    values[stored] = [float(cells[i]) for i in stored]
-    typed = [i for i, cell in enumerate(cells) if not (isinstance(cell, Stored) or cell.lower() in _MISSING)]
-    texts = _replaced([cells[i] for i in typed], _TYPOGRAPHY)
-    mark = _decimal_mark(texts, separator, lambda k: locate(typed[k]))
+    stored = np.fromiter(map(isinstance, cells, repeat(Stored)), bool)
+    typed = ~(stored | np.fromiter(map(_MISSING.__contains__, map(str.lower, cells)), bool))
+    values[stored] = np.fromiter(map(float, compress(cells, stored.tolist())), float)
+    texts = _replaced([*compress(cells, typed.tolist())], _TYPOGRAPHY)
+    mark = _decimal_mark(texts, separator, lambda k: locate(np.flatnonzero(typed)[k]))
     plain = _replaced(texts, {"," if mark == "." else ".": "", " ": "", "'": "", mark: "."})
-    values[typed] = list(map(float, plain))
+    values[typed] = np.fromiter(map(float, plain), float)
     for i in np.flatnonzero(np.isinf(values))[:1]:
         raise ValueError(f"{locate(i)}: {cells[i]!r} is too large a number")
     return values
