@@ -1,12 +1,14 @@
 """Surrogates of curves, against the afterslip study and scikit-learn: python tests/benchmarks/curves.py [PART ...]
 
-The parts are accuracy, honesty, speed and others.
+The parts are accuracy, largest (3,200 runs), speed, others, and for coverage honesty_200, honesty_800,
+naive_200 and naive_800.
 """
 
 import harness  # isort: skip
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn import gaussian_process
@@ -51,25 +53,31 @@ def check_coverage(label, found, largest_area=np.inf):
     harness.report(label, f"{half:.3f} and {most:.3f}, area {area:.3g} (goal {largest_area:.3g})", met)
 
 
+def one_size(n):
+    time, s = harness.timed(lambda: ours(n))
+    (error, figures), goal = errors_of(s, test.X, test.y), GOALS[SIZES.index(n)]
+    harness.report(f"{n} runs (goal {goal})", f"{figures}; {harness.duration(time)}", error <= goal)
+
+
 def accuracy():
     for family, row in compare(train, test, families=list(STUDY), sizes=SIZES, progress=False).rms.items():
         gap = np.abs(np.divide(row, STUDY[family]) - 1).max()
         harness.report(f"the study's {family} row", f"within {gap:.2%}", gap < 0.02)
-    for n, goal in zip(SIZES, GOALS):
-        time, s = harness.timed(lambda n=n: ours(n))
-        error, figures = errors_of(s, test.X, test.y)
-        harness.report(f"{n} runs (goal {goal})", f"{figures}; {harness.duration(time)}", error <= goal)
+    for n in SIZES[:-1]:
+        one_size(n)
 
 
-def honesty():
-    for n, area in STUDY_AREAS.items():
-        s = ours(n)
-        local, none = (
-            coverage(s, afterslip, 2, repeats=300, known=["step"], error=error, progress=False, rng=0)
-            for error in ("local", "none")
-        )
-        check_coverage(f"coverage at {n} runs", local, area / 10)
-        harness.report(f"C_d alone under-covers at {n} runs", none.covered.round(3), none.covered[1] < 0.85)
+def repeated(n, error):
+    return coverage(ours(n), afterslip, 2, repeats=300, known=["step"], error=error, progress=False, rng=0)
+
+
+def honesty(n):
+    check_coverage(f"coverage at {n} runs", repeated(n, "local"), STUDY_AREAS[n] / 10)
+
+
+def naive(n):
+    covered = repeated(n, "none").covered
+    harness.report(f"C_d alone under-covers at {n} runs", covered.round(3), covered[1] < 0.85)
 
 
 def speed():
@@ -111,6 +119,6 @@ def others():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (accuracy, speed, others, honesty):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    parts = {"accuracy": accuracy, "largest": lambda: one_size(SIZES[-1]), "speed": speed, "others": others}
+    parts |= {f"{part.__name__}_{n}": partial(part, n) for n in STUDY_AREAS for part in (honesty, naive)}
+    harness.run_parts(parts, sys.argv[1:])

@@ -1,10 +1,11 @@
-"""Gaussian processes against scikit-learn, SMT and OpenTURNS: python tests/benchmarks/gp.py
+"""Gaussian processes against scikit-learn, SMT and OpenTURNS: python tests/benchmarks/gp.py [logpost | borehole | wing]
 
 Errors are RMSE over sd on 2,000 new points. Our time includes the cross-validation, which the peers do not do.
 """
 
 import harness  # isort: skip
 
+import sys
 import warnings
 
 import numpy as np
@@ -93,6 +94,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     ot.Log.Show(ot.Log.NONE)
     ours(np.linspace(0, 1, 9)[:, None], np.arange(9.0))  # loads the kernels
-    one_size("logpost", 135, 8, list(PEERS))
-    one_size("borehole", 500, 8, list(PEERS)[:4])
-    one_size("wing", 1500, 8, ["scikit-learn", "OpenTURNS, wide bounds"])
+    parts = {
+        "logpost": lambda: one_size("logpost", 135, 8, list(PEERS)),
+        "borehole": lambda: one_size("borehole", 500, 8, list(PEERS)[:4]),
+        "wing": lambda: one_size("wing", 1500, 8, ["scikit-learn", "OpenTURNS, wide bounds"]),
+    }
+    harness.run_parts(parts, sys.argv[1:])

@@ -32,6 +32,14 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
+def run_parts(parts, names):
+    """Call the parts with these names, or all of them."""
+    if unknown := set(names) - set(parts):
+        sys.exit(f"there is no part {', '.join(sorted(unknown))}; choose from {', '.join(parts)}")
+    for name in names or parts:
+        parts[name]()
+
+
 def duration(seconds):
     value, unit = next(((seconds / s, u) for s, u in ((1, "s"), (1e-3, "ms")) if seconds >= s), (seconds * 1e6, "µs"))
     return f"{value:.3g} {unit}"

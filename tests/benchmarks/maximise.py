@@ -1,4 +1,7 @@
-"""`ei_maximize` against scikit-optimize, and on fs2000: python tests/benchmarks/maximise.py SAMPLES"""
+"""`ei_maximize` against scikit-optimize, and on fs2000: python tests/benchmarks/maximise.py SAMPLES [PART ...]
+
+The parts are fs2000, branin and hartmann.
+"""
 
 import harness  # isort: skip
 
@@ -45,6 +48,9 @@ def on_fs2000(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    on_fs2000(Path(sys.argv[1]) / "estimate" / "fs2000")
-    against_skopt("Branin 40", lambda x: -branin(x), 2, 40, -BRANIN_MINIMUM)
-    against_skopt("Hartmann-6 80", hartmann, 6, 80, HARTMANN_MAXIMUM)
+    parts = {
+        "fs2000": lambda: on_fs2000(Path(sys.argv[1]) / "estimate" / "fs2000"),
+        "branin": lambda: against_skopt("Branin 40", lambda x: -branin(x), 2, 40, -BRANIN_MINIMUM),
+        "hartmann": lambda: against_skopt("Hartmann-6 80", hartmann, 6, 80, HARTMANN_MAXIMUM),
+    }
+    harness.run_parts(parts, sys.argv[2:])

@@ -1,5 +1,6 @@
-"""The accuracy of `sensitivity`, against SALib and OpenTURNS: python tests/benchmarks/sensitivity.py SAMPLES
+"""The accuracy of `sensitivity`, against SALib and OpenTURNS: python tests/benchmarks/sensitivity.py SAMPLES [PART]
 
+The parts are fs2000, sw2007, and the functions ishigami, borehole, wing and sobol_g.
 An error is the largest over the total indices, as a median over 8 seeds. The truth is from 2^19 (d + 2) points.
 """
 
@@ -90,14 +91,17 @@ def smets_wouters():
     )
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    ot.Log.Show(ot.Log.NONE)
+def known_answers():
     fs2000 = load("fs2000")
     error = np.median([np.abs(sensitivity(fs2000, rng=seed).sobol.total - FS2000_TOTALS).max() for seed in SEEDS])
     harness.report("fs2000, 165 evaluations", f"error {error:.3f}", error <= 0.03)
     error = np.median([np.abs(ours("ishigami", 300, seed).table["hdmr_first"] - ISHIGAMI_MAIN).max() for seed in SEEDS])
     harness.report("hdmr_first, Ishigami, 300 points", f"error {error:.1e}", error <= 0.013)
-    for case in (("ishigami", 14), ("borehole", 5), ("wing", 4), ("sobol_g", 5)):
-        one_function(*case)
-    smets_wouters()
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    ot.Log.Show(ot.Log.NONE)
+    degrees = {"ishigami": 14, "borehole": 5, "wing": 4, "sobol_g": 5}
+    functions = {name: functools.partial(one_function, name, degree) for name, degree in degrees.items()}
+    harness.run_parts({"fs2000": known_answers, **functions, "sw2007": smets_wouters}, sys.argv[2:])
