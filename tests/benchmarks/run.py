@@ -1,7 +1,8 @@
 """The whole comparison: python tests/benchmarks/run.py SAMPLES [NAME ...] [--jobs 2]
 
-A name is a script, such as `gp`, or a part of one, such as `gp:wing`. Each runs in its own process, the longest first,
-and its output is kept. The exit status is 1 if a script fails; missed goals are listed at the end.
+A name is a script, such as `gp`; a part of one, such as `gp:wing`; `timed`, for all that need a quiet machine; or
+`untimed`, for the rest. Each runs in its own process, the longest first, and its output is kept. The exit status is 1
+if a script fails; missed goals are listed at the end.
 """
 
 import argparse
@@ -15,23 +16,20 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 # Rough lengths on a quiet core, which only set the order. A script that is not listed runs whole, and first.
-SECONDS = {
-    **{"sampling": 1200, "switching:sampling": 300, "switching:filters": 90, "switching:recovery": 60},
-    **{"switching:speed": 40, "dynamics": 40, "long_runs": 200, "calls": 120, "emulators": 60, "hierarchical": 150},
-    **{"curves:honesty_800": 600, "curves:naive_800": 100, "curves:honesty_200": 130, "curves:naive_200": 50},
-    **{"curves:largest": 200, "curves:accuracy": 40, "curves:others": 150, "curves:speed": 20},
-    **{"gp:wing": 280, "gp:borehole": 50, "gp:logpost": 15, "pce": 60, "sparse": 30},
-    **{"maximise:hartmann": 210, "maximise:branin": 70, "maximise:fs2000": 30},
-    **{"sensitivity:sw2007": 280, "sensitivity:sobol_g": 90, "sensitivity:wing": 30, "sensitivity:ishigami": 25},
-    **{
-        "sensitivity:borehole": 25,
-        "sensitivity:fs2000": 15,
-        "likelihood": 20,
-        "startup": 25,
-        "data": 15,
-        "reading": 20,
-    },
+TIMED = {
+    **{"sampling": 900, "long_runs": 200, "switching:speed": 40, "dynamics": 30, "calls": 110, "hierarchical": 150},
+    **{"gp:wing": 280, "gp:borehole": 50, "gp:logpost": 15, "pce": 60, "sparse": 20, "curves:speed": 20},
+    **{"maximise:hartmann": 210, "maximise:branin": 70, "likelihood": 20, "startup": 25, "data": 15, "reading": 20},
 }
+# No goal of these is a time, so they can run on a busy machine.
+UNTIMED = {
+    **{"curves:honesty_800": 700, "curves:naive_800": 70, "curves:honesty_200": 130, "curves:naive_200": 50},
+    **{"curves:largest": 200, "curves:accuracy": 40, "curves:others": 150, "emulators": 60, "maximise:fs2000": 30},
+    **{"sensitivity:sw2007": 300, "sensitivity:sobol_g": 90, "sensitivity:wing": 30, "sensitivity:ishigami": 25},
+    **{"sensitivity:borehole": 25, "sensitivity:fs2000": 15},
+    **{"switching:sampling": 300, "switching:filters": 90, "switching:recovery": 60},
+}
+SECONDS = TIMED | UNTIMED
 NOT_BENCHMARKS = {"call_list", "harness", "peers", "run"}
 WITHOUT_SAMPLES = {"calls", "curves", "data", "gp", "hierarchical", "pce", "reading", "sparse", "startup"}
 ALONE = {"long_runs"}  # it needs two cores
@@ -97,9 +95,9 @@ def main():
     parser.add_argument("--output", type=Path, help="the folder for each script's output; by default a new one")
     parser.add_argument("--dynare-timer", type=Path, help="see likelihood.py")
     options = parser.parse_intermixed_args()
-    spellings = {name: {name, script_of(name)} for name in all_names()}
+    spellings = {name: {name, script_of(name), "untimed" if name in UNTIMED else "timed"} for name in all_names()}
     if unknown := {*options.names, *options.skip}.difference(*spellings.values()):
-        parser.error(f"there is no {', '.join(sorted(unknown))}; choose from {' '.join(spellings)}")
+        parser.error(f"there is no {', '.join(sorted(unknown))}; choose from timed untimed {' '.join(spellings)}")
     if not (options.samples / "estimate").is_dir():
         parser.error(f"{options.samples} is not the folder of samples: it has no folder 'estimate'")
     names = [n for n, own in spellings.items() if own & set(options.names or own) and not own & set(options.skip)]
