@@ -1,5 +1,6 @@
 """The code that users read runs: each page's Python blocks, in order, and each tutorial."""
 
+import ast
 import re
 import runpy
 from pathlib import Path
@@ -43,3 +44,16 @@ def test_the_readme_command(tmp_path, monkeypatch, capsys):
     runpy.run_module("rise_py.examples", run_name="__main__")
     assert re.search(r"Q2 0\.\d+.*sig_m +0\.\d+", capsys.readouterr().out, re.DOTALL)
     assert (tmp_path / "fs2000_sobol.png").stat().st_size > 0
+
+
+def test_every_page_and_tutorial_is_listed():
+    readme, tutorials = (ROOT / "README.md").read_text("utf-8"), (ROOT / "docs/tutorials.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [script.name for script in (ROOT / "tutorials").glob("*.py") if script.name not in tutorials] == []
+
+
+def test_troubleshooting_quotes_real_messages():
+    nodes = (node for file in ROOT.glob("rise_py/**/*.py") for node in ast.walk(ast.parse(file.read_text("utf-8"))))
+    texts = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    quoted = re.findall(r'^\| "(.+?)" \|', (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
+    assert quoted and [message for message in quoted if message not in texts] == []

@@ -5,9 +5,7 @@ from importlib.resources import files
 import numpy as np
 from scipy.io import savemat
 
-from rise_py import example
-from rise_py.dsge.data import read_data
-from rise_py.dsge.data.dates import obs2date, pages2struct
+from rise_py import example, obs2date, pages2struct, read_data
 
 # The shipped US series stand in for your download. An Excel, .mat or .m file is read by the same call.
 levels = pages2struct(read_data(files("rise_py.examples") / "us_macro.csv", ["realgdp", "pop", "cpi"]))

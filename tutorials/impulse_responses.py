@@ -2,8 +2,8 @@
 
 from rise_py import emulate, example, sobol
 
-m = example("fs2000")
-response = m.target("irf", "e_m", "gy_obs", irf_periods=19)  # of output growth to a money shock
+m = example("habit")
+response = m.target("irf", "e_d", "y", irf_periods=16)  # of output to a demand shock
 
 s = emulate(m, target=response, method="gp", rng=0)
 print(s)

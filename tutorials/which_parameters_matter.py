@@ -8,8 +8,6 @@ res = sensitivity(m, groups=groups, rng=0)
 print(res, res.groups, res.second_order.head(3), sep="\n\n")
 res.plot().savefig("sensitivity.png")
 res.mcf.cdf_plot().savefig("sensitivity_cdfs.png")
-res.mcf.correlation_patterns_plot(type="behave").savefig("sensitivity_correlations.png")
-res.hdmr.plot_fit().savefig("hdmr_fit.png")
 res.hdmr.first_order_effect().savefig("hdmr_effects.png")
 
 # gam has a tiny share of the variance, yet the data pin it down. bet and psi are the weak ones.

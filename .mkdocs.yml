@@ -1,0 +1,50 @@
+site_name: rise_py
+site_dir: build/site
+hooks: [docs/site.py]
+exclude_docs: |
+  /site.py
+  __pycache__/
+watch: [README.md, rise_py, tutorials]
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            members_order: source
+            separate_signature: true
+            filters: ["!^_"]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: info
+not_in_nav: /tutorials/
+
+nav:
+  - Home: index.md
+  - Begin: [install.md, start.md, matlab.md, tutorials.md]
+  - Models:
+      [models.md, model-files.md, rise-language.md, dynare-language.md, priors.md, data.md, dynamics.md, switching.md]
+  - Emulation: [emulators.md, chaos.md, gp.md, adaptive.md, curves.md, hierarchical.md, sensitivity.md]
+  - Estimation: [sampling.md, samplers.md]
+  - In practice: [long-runs.md, diagnostics.md, troubleshooting.md]
+  - Reference: [api.md, methods.md, benchmarks.md, file-format.md, changelog.md]
+  - Development: [architecture.md, contributing.md]
