@@ -12,7 +12,7 @@ from rise_py.common.types import Array
 
 Expr = Any  # symengine has no type information
 # Optimising takes 3 to 7 times as long to compile. It saves a quarter of each call, which a large model does not feel.
-_MOST_OPTIMISED = 100  # inputs or outputs
+_MOST_OPTIMISED = 100  # outputs
 
 
 def _real(formula: Expr) -> Expr:
@@ -40,7 +40,7 @@ class CompiledFunction:
     def _lambdified(self) -> Any:
         # Unpickling reorders sums, and so their rounding. Every process must compile the same copy.
         inputs, outputs = pickle.loads(self._packed)
-        level = int(max(len(inputs), self._size) <= _MOST_OPTIMISED)
+        level = int(self._size <= _MOST_OPTIMISED)
         return se.Lambdify(inputs, [*map(_real, outputs)], backend="llvm", cse=True, opt_level=level)
 
     @cached_property

@@ -172,13 +172,14 @@ class JointPrior(Report, Mapping[str, Marginal]):
     def logpdf(self, x: Any) -> Any:
         """The log density at a point or at each row; -inf outside the bounds."""
         points = as_points(x, self.names)
-        rows = points.reshape(-1, len(self))
+        if points.ndim == 1:
+            value, inside = self.assess(points)
+            return value if inside else -math.inf
         compiled, uncompiled = self._density
-        density, broken = compiled.on_rows(rows).T
+        density, broken = compiled.on_rows(points).T
         for i in uncompiled:
-            density += self.factors[i].distribution.logpdf(rows[:, i])
-        density = np.where(np.isfinite(density) & (broken == 0), density, -np.inf)
-        return float(density[0]) if points.ndim == 1 else density
+            density += self.factors[i].distribution.logpdf(points[:, i])
+        return np.where(np.isfinite(density) & (broken == 0), density, -np.inf)
 
     def to_factors(self, points: Array) -> Array:
         """Points as values of the independent `factors`."""
