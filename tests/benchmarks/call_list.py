@@ -110,6 +110,7 @@ def equations(n, folder):
     yield Call("get", partial(m.get, "sstate"))
     yield Call("solve", partial(m.solve, parameters={"rho1": 0.7}), 3)
     yield Call("log_posterior_kernel", partial(m.log_posterior_kernel, m.priors.start), 3)
+    yield Call("target", partial(m.target("irf", "e1", "x1"), m.priors.start), 3)
     yield Call("pull_objective", partial(m.pull_objective))
     for name in ("irf", "simulate", "filter", "forecast", "historical_decomposition", "variance_decomposition"):
         yield Call(name, partial(getattr(m, name)), 3)
@@ -212,6 +213,9 @@ def designs(n, folder):
     yield Call("holdout_r2", partial(s.holdout_r2, X, y), 1, "scikit-learn", lambda: peer.score(X, y))
     yield Call("sobol, pce", partial(s.sobol))
     yield Call("sobol with intervals, pce", lambda: s.sobol().total_interval)
+    yield Call("outside", partial(s.outside, X))
+    yield Call("to_chaospy", partial(s.to_chaospy))
+    yield Call("to_latex", partial(s.sobol().to_latex))
     yield Call("refine, pce", partial(s.refine, response, 20, **QUIET))
     yield Call("fit, regressor", partial(surrogates.regressor("quadratic", LB, UB).fit, X, y))
     yield Call("emulate", partial(m.emulate, nsamples=n, **QUIET))
@@ -244,7 +248,10 @@ def screening(n, folder):
     yield Call("metamodel", partial(h.metamodel, "insample"))
     yield Call("mcf", lambda: str(mcf(good, X, LB, UB, NAMES)))
     yield Call("plot_fit", drawn(h.plot_fit))
-    yield Call("cdf_plot", drawn(mcf(good, X, LB, UB, NAMES).cdf_plot))
+    filtered = mcf(good, X, LB, UB, NAMES)
+    yield Call("correlations", partial(filtered.correlations))
+    for plot in (h.first_order_effect, filtered.cdf_plot, filtered.correlation_patterns_plot):
+        yield Call(plot.__name__, drawn(plot))
 
 
 def processes(n, folder):
@@ -279,7 +286,11 @@ def processes(n, folder):
     runs = h.doe(base=n - n // 3, extended=n // 3, rng=0)
     yield Call("doe, hierarchical", lambda: h.doe(base=n - n // 3, extended=n // 3, rng=0), 2)
     yield Call("fit, hierarchical", partial(h.fit, runs, response(runs)), 3)
-    yield Call("difference", partial(h.fit(runs, response(runs)).difference, new))
+    h = h.fit(runs, response(runs))
+    for method in (h.difference, h.interval, h.ratio):
+        yield Call(method.__name__, partial(method, new), 2)
+    yield Call("near_off", partial(h.near_off, new[0]), 2)
+    yield Call("plot_difference", drawn(partial(h.plot_difference, 0, 1)), 2)
 
 
 def searches(n, folder):
@@ -293,6 +304,8 @@ def curves(n, folder):
     yield Call("fit, curves", partial(gp(*box).fit, X, curve(X)), 3)
     yield Call("predict with sd, curves", partial(s.predict, new, nargout=2), 2)
     yield Call("sobol, curves", partial(s.sobol), 2)
+    yield Call("covariance", partial(s.covariance, new[0]), 2)
+    yield Call("plot_curve", drawn(partial(s.plot_curve, new[0])), 2)
     yield Call("invert", lambda: invert(s, data, 0.02), 2)
     yield Call("one likelihood, inverted", partial(m.log_posterior_kernel, new[0]), 2)
     yield Call("parameter_shift", lambda: surrogates.parameter_shift(s, new[0], s.predict(new[0]) - data))
@@ -327,8 +340,11 @@ def draws(n, folder):
     yield Call("mcmc summary", lambda: samplers.mcmc(results).summary(), 1, "ArviZ", lambda: arviz.summary(chains))
     yield Call("mdd, all methods", lambda: str(samplers.mdd(results, rng=0)))
     yield Call("save and load, draws", lambda: (results.save(folder / "r.rise"), load(folder / "r.rise")))
-    yield Call("densplot", drawn(results.mcmc.densplot))
-    yield Call("traceplot", drawn(results.mcmc.traceplot))
+    yield Call("extend", partial(results.extend, n // 4, progress=False))
+    for method in (results.mcmc.to_pandas, results.mcmc.to_arviz):
+        yield Call(method.__name__, partial(method))
+    for name in ("densplot", "traceplot", "meanplot", "autocorrplot", "scatterplot"):
+        yield Call(name, drawn(getattr(results.mcmc, name)))
 
 
 GROUPS = [

@@ -1,4 +1,4 @@
-"""Every public call at three sizes, beside a peer if it has one: python tests/benchmarks/calls.py [GROUP ...]
+"""The public calls at three sizes, beside a peer if it has one: python tests/benchmarks/calls.py [GROUP ...]
 
 The sizes are small, usual and ten times the usual. A call misses if it grows faster than its algorithm, if its function
 form is slower than the method, or if it is not twice as fast as the peer. The gaps are ranked at the end. Times are of
