@@ -1,8 +1,8 @@
 site_name: rise_py
 site_dir: build/site
-hooks: [docs/site.py]
+hooks: [docs/hooks.py]
 exclude_docs: |
-  /site.py
+  /hooks.py
   __pycache__/
 watch: [README.md, rise_py, tutorials]
 
@@ -26,11 +26,13 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
+            show_if_no_docstring: true
+            show_attribute_values: false
             show_bases: false
             merge_init_into_class: true
             members_order: source
             separate_signature: true
-            filters: ["!^_"]
+            filters: ["!^_", "!^(own_options|tunes_by_default|default_chains|density|continuation)$"]
 
 validation:
   omitted_files: warn

@@ -119,12 +119,15 @@ def test_without_a_model():
         (("oversampling", 2), 110, 55),
         (("scheme", "sobol"), 165, 55),
         (("scheme", "halton"), 165, 55),
-        (("use_parallel", False), 165, 55),
     ],
 )
 def test_options(m, pairs, points, terms):
     found = emulate(m, "target", np.sum, *pairs, rng=0).diagnostics
     assert (points, terms) == (found.N, found.P)
+
+
+def test_use_parallel_changes_no_value(m):
+    assert np.array_equal(emulate(m, "use_parallel", True, rng=0).design.y, emulate(m, rng=0).design.y)
 
 
 def test_without_priors_the_design_is_uniform_on_the_bounds(m):

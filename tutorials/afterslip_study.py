@@ -32,9 +32,9 @@ s.plot_curve(truth, afterslip(truth)).savefig("afterslip_curve.png")
 print(parameter_shift(s, truth, s.predict(truth) - afterslip(truth), noise=noise))
 print("Outside the training region:", s.outside([truth, [-0.3, -2.5, 7.0]]))
 
-# A posterior that ignores the surrogate's error is confident and wrong.
+# A posterior that ignores the surrogate's error is confident and wrong. The default, 100 repeats, shows it better.
 naive, allowed = (
-    coverage(s, afterslip, noise, known=["step"], repeats=25, error=error, rng=0) for error in ("none", "local")
+    coverage(s, afterslip, noise, known=["step"], repeats=12, error=error, rng=0) for error in ("none", "local")
 )
 print(naive, allowed, sep="\n")
 allowed.plot(naive.plot().axes[0]).savefig("afterslip_coverage.png")
