@@ -61,13 +61,17 @@ def _gradient(f: Function, u: Array, value: float, steps: Array, central: bool) 
 
 
 def climb(
-    f: Function, u: Array, longest: Array, is_known: Callable[[Array, float], bool]
+    f: Function, u: Array, longest: Array, is_known: Callable[[Array, float], bool], guide: Array | None = None
 ) -> tuple[Array, float] | None:
-    """BFGS from `u`, no step passing `longest`. None if it comes to where `is_known` says a peak was found."""
+    """BFGS from `u`, no step passing `longest`. None if it comes to where `is_known` says a peak was found.
+
+    `guide`, the covariance at a peak nearby, is its first idea of the curvature.
+    """
     value, sizes = f(u), np.minimum(longest, 1.0 + 0.1 * np.abs(u))
     for _ in range(40):
         start, sizes = value, widths(f, u, value, sizes, longest)
-        inverse, central, met_failure = np.diag(sizes**2), False, False
+        inverse, guide = np.diag(sizes**2) if guide is None else guide, None
+        central = met_failure = False
         gradient = _gradient(f, u, value, 1e-4 * sizes, central)
         for count in range(100 + 10 * len(u)):
             if count > len(u) / 2 + 5 and value - start > _FAR:

@@ -17,7 +17,7 @@ from rise_py.engine.evaluation import Density, Target, Workers
 from rise_py.engine.evaluation.identity import identify
 from rise_py.engine.evaluation.journal import Journal
 from rise_py.engine.evaluation.ledger import Ledger
-from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks
+from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks, search
 from rise_py.engine.optimization.space import Space, Unbounded
 from rise_py.engine.saving import Saveable
 from rise_py.priors import JointPrior
@@ -132,7 +132,7 @@ def estimate_mode(
     f = Unbounded(density, space, as_density=False)
     trials = whole_number("estim_max_trials", max_trials, 1)
     chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
-    peaks = find_peaks(f, chosen, progress, workers=workers)
+    peaks = search(f, chosen, generator, progress, workers, widely=count > 1)
     best, modes = peaks[0], np.array([space.point(peak.u)[0] for peak in peaks])
     mode, notes = modes[0], []
 

@@ -1,14 +1,15 @@
 """The peaks of a density, from several starts."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import spatial, stats
+from scipy import spatial, special, stats
 
-from rise_py.common.reports import progress_bar
+from rise_py.common.reports import progress_bar, with_progress
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density, Workers
 from rise_py.engine.optimization.climb import Peak, climb, peak_at
@@ -18,9 +19,14 @@ from rise_py.engine.optimization.space import Space, Unbounded
 _FAR_BELOW = 15.0
 
 
+# Rounds of climbs from around the peaks: how many in a row may find nothing new, with one peak and with several.
+_PATIENCE, _MOST_ROUNDS = (3, 9), 30
+_REACHES = (4, 6, 8, 10)  # of a round's starts, in standard deviations
+
+
 def default_starts(d: int) -> int:
     """More in few parameters, where a climb is cheap."""
-    return max(8, 40 // d)
+    return max(6, 40 // d)
 
 
 def longest_steps(space: Space, u: Array) -> Array:
@@ -58,16 +64,58 @@ def _spread_out(drawn: list[tuple[float, Array]], count: int) -> list[Array]:
     return list(U[np.argsort(-gaps, kind="stable")[:count]])
 
 
+def search(
+    f: Unbounded, starts: list[Array], rng: np.random.Generator, progress: bool, workers: Workers, widely: bool
+) -> list[Peak]:
+    """The peaks that `starts` lead to and, if `widely`, those that lie around them.
+
+    Where data are informative, prior draws all slide down one funnel, and the peaks that matter are a few
+    standard deviations from each other. A climb from there is also ten times as short.
+    """
+    peaks, idle = find_peaks(f, starts, progress, workers=workers), 0
+    for _ in with_progress(range(_MOST_ROUNDS if widely else 0), "looking for other peaks", progress):
+        weights = special.softmax([peak.log_mass / 4 for peak in peaks])
+        base = peaks[rng.choice(len(peaks), p=weights)]
+        known, peaks = peaks, find_peaks(f, _around(f, base, rng), False, peaks, workers, base.covariance)
+        fresh = [peak for peak in peaks if not any(peak is old for old in known)]
+        idle = 0 if any(peak.value > peaks[0].value - _FAR_BELOW / 2 for peak in fresh) else idle + 1
+        if idle >= _PATIENCE[len(peaks) > 1]:
+            break
+    return peaks
+
+
+def _around(f: Unbounded, peak: Peak, rng: np.random.Generator) -> list[Array]:
+    """Starts far out on the normal at `peak`: in all coordinates, or in three with the others following."""
+    starts: list[Array] = []
+    covariance, d = peak.covariance, len(peak.u)
+    root = np.linalg.cholesky(covariance)
+    for reach in _REACHES:
+        step = reach * root @ rng.standard_normal(d)
+        if reach == max(_REACHES):
+            few = rng.permutation(d)[:3]
+            step = covariance[:, few] @ np.linalg.solve(covariance[np.ix_(few, few)], step[few])
+        trials = (f.space.off_the_bounds(peak.u + share * step) for share in (1, -1, 0.5, -0.5))
+        starts += itertools.islice((u for u in trials if f(u) > -np.inf), 1)
+    return starts
+
+
 def _is_known(peaks: Sequence[Peak], u: Array, value: float) -> bool:
-    return any(peak.value - 1 < value <= peak.value + 1e-4 and peak.distance(u) < 1 for peak in peaks)
+    return any(peak.value - 3 < value <= peak.value + 1e-4 and peak.distance(u) < 2 for peak in peaks)
 
 
-def _climb_from(f: Unbounded, k: int, start: Array, peaks: Sequence[Peak]) -> tuple[int, Any, Density]:
-    return k, climb(f, start, longest_steps(f.space, start), partial(_is_known, peaks)), f.density
+def _climb_from(
+    f: Unbounded, k: int, start: Array, peaks: Sequence[Peak], guide: Array | None
+) -> tuple[int, Any, Density]:
+    return k, climb(f, start, longest_steps(f.space, start), partial(_is_known, peaks), guide), f.density
 
 
 def find_peaks(
-    f: Unbounded, starts: list[Array], progress: bool, known: Sequence[Peak] = (), workers: Workers | None = None
+    f: Unbounded,
+    starts: list[Array],
+    progress: bool,
+    known: Sequence[Peak] = (),
+    workers: Workers | None = None,
+    guide: Array | None = None,
 ) -> list[Peak]:
     """The distinct peaks that the starts lead to and those `known`, highest first.
 
@@ -81,7 +129,7 @@ def find_peaks(
             peaks[:] = [new, *(peak for peak in peaks if peak.value > new.value or new.distance(peak.u) >= 1)]
 
     def climbs() -> Iterator[tuple[int, Any, Density]]:
-        jobs = ((_climb_from, f.fresh(), k, start, peaks) for k, start in enumerate(starts))
+        jobs = ((_climb_from, f.fresh(), k, start, peaks, guide) for k, start in enumerate(starts))
         for left in range(len(starts) - 1, -1, -1):
             clock = time.perf_counter()
             result = _climb_from(*next(jobs)[1:])

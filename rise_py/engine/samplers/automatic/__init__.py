@@ -8,7 +8,7 @@ import numpy as np
 
 from rise_py.common.options import whole_number
 from rise_py.common.types import Array
-from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks
+from rise_py.engine.optimization.peaks import choose_starts, default_starts, search
 from rise_py.engine.optimization.space import Space, Unbounded
 from rise_py.engine.samplers.contract import Sampler
 from rise_py.engine.samplers.course import Walker
@@ -56,7 +56,7 @@ class automatic(Sampler):
         count = options["starts"] or default_starts(len(space.free))
         starts = choose_starts(f, self.starts, lambda n: self._scatter(n, rng), count, 500)
         plan = Plan(space, [], np.empty(0))
-        add_regions(plan, find_peaks(f, starts, run.progress, workers=run.workers), rng)
+        add_regions(plan, search(f, starts, rng, run.progress, run.workers, widely=count > 1), rng)
         chains = [
             Mixer(plan, density, plan.regions[k % len(plan.regions)].centre.copy(), stream)
             for k, (density, stream) in enumerate(zip(densities, rng.spawn(self.nchain)))

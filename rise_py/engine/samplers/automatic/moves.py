@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
@@ -17,7 +18,7 @@ from rise_py.engine.samplers.streams import State, Stream, log_uniforms
 # The glides, as (duration of a path, number of paths); a quarter turn of a normal lasts 1.57.
 GLIDES = [(0.25, 1), (0.7, 1), (1.5, 1), (1.5, 3), (1.5, 12)]
 WALK, JUMP, HOP = range(len(GLIDES), len(GLIDES) + 3)
-MOVES = HOP + 1
+_MOST_HOPS = 0.5
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Plan:
 
     space: Space
     regions: list[Region]
-    shares: Array  # of each move
+    shares: Array  # of each move but the hop
 
     @property
     def degrees(self) -> float:
@@ -40,6 +41,15 @@ class Plan:
             -region.log_det - 0.5 * (degrees + len(u)) * math.log1p(z @ z / degrees)
             for region, z in zip(self.regions, whites)
         ]
+
+    def masses(self) -> Array:
+        """Rough shares of the posterior, flattened so that a poor guess at one does no harm."""
+        logs = np.array([region.tolerated + region.screen(region.centre) + region.log_det for region in self.regions])
+        return (
+            special.softmax(np.maximum(logs - logs.max(), -20) / 2)
+            if np.isfinite(logs).all()
+            else np.full(len(logs), 1 / len(logs))
+        )
 
     def region_of(self, u: Array) -> int:
         return int(np.argmax(self.log_t(u))) if len(self.regions) > 1 else 0
@@ -63,7 +73,7 @@ def _normals(shape: tuple[int, int], rng: np.random.Generator, n: int) -> Array:
 
 
 def _moves(shares: Array, rng: np.random.Generator, n: int) -> list[int]:
-    return rng.choice(MOVES, n, p=shares).tolist()
+    return rng.choice(HOP, n, p=shares).tolist()
 
 
 class Mixer(Walker):
@@ -96,15 +106,21 @@ class Mixer(Walker):
     def follow_plan(self) -> None:
         self.region = self.plan.region_of(self.u)
         self.level = self.plan.regions[self.region].screen(self.u)
-        self._shares = self.plan.shares.tolist()
+        self._shares, self._masses = self.plan.shares.tolist(), self.plan.masses().tolist()
         self._moves = Stream(partial(_moves, self.plan.shares), self.rng)
 
     def _distress(self, height: float, level: float, region: int) -> float:
         """The chance of a plain step in place of the planned move."""
         return 0.7 / (1 + math.exp(min(1.5 * (self.plan.regions[region].tolerated + level - height), 50.0)))
 
-    def _share(self, move: int, distress: float) -> float:
-        return (1 - distress) * self._shares[move] + distress * (move == WALK)
+    def _restlessness(self, region: int) -> float:
+        """The chance of a hop in place of any other move. A light peak is left soon, and seldom sought."""
+        return _MOST_HOPS * (1 - self._masses[region])
+
+    def _share(self, move: int, distress: float, region: int) -> float:
+        if move == HOP:
+            return 1.0  # the chance of a hop to a peak is in proportion to its mass, and the proposal counts that
+        return (1 - self._restlessness(region)) * ((1 - distress) * self._shares[move] + distress * (move == WALK))
 
     def _propose(self, move: int) -> tuple[Array, float, int | None]:
         """For a move that ignores the screen: a point, the log ratio of the proposal densities back and forth,
@@ -126,14 +142,18 @@ class Mixer(Walker):
             v = source.centre + source.root @ (z / math.sqrt(rng.chisquare(plan.degrees) / plan.degrees))
             return v, np.logaddexp.reduce(plan.log_t(u)) - np.logaddexp.reduce(plan.log_t(v)), None
         # A hop goes to the like place around another peak, and is undone by the hop back.
-        k = (self.region + int(rng.integers(1, len(plan.regions)))) % len(plan.regions)
-        other = plan.regions[k]
-        return other.centre + other.root @ region.whiten(u), other.log_det - region.log_det, k
+        masses = np.where(np.arange(len(plan.regions)) == self.region, 0.0, self._masses)
+        k = int(np.searchsorted(masses.cumsum(), masses.sum() * (1 - rng.random())))
+        other, choice = plan.regions[k], math.log(self._masses[self.region] / self._masses[k])
+        return other.centre + other.root @ region.whiten(u), other.log_det - region.log_det + choice, k
 
     def attempt(self) -> Trial:
         plan, start, home, power = self.plan, self.u, self.region, self._power
         distress = self._distress(self.height, self.level, home)
-        move = WALK if math.exp(next(self._thresholds)) < distress else next(self._moves)
+        if len(plan.regions) > 1 and math.exp(next(self._thresholds)) < self._restlessness(home):
+            move = HOP
+        else:
+            move = WALK if math.exp(next(self._thresholds)) < distress else next(self._moves)
         required: int | None = home
         if move < WALK:
             v = start.copy()
@@ -150,7 +170,9 @@ class Mixer(Walker):
         if required in (None, landed) and math.isfinite(bias + log_slope) and not plan.space.rounds_off(x):
             value = self.density(x)
             height, level = value + log_slope, level if move < WALK else plan.regions[landed].screen(v)
-            choice = self._share(move, self._distress(height, level, landed)) / self._share(move, distress)
+            choice = self._share(move, self._distress(height, level, landed), landed) / self._share(
+                move, distress, home
+            )
             log_ratio = power * (height - self.height) + bias + math.log(choice)
             chance = math.exp(min(log_ratio, 0.0))
             self.screened += move < WALK

@@ -10,7 +10,7 @@ from rise_py.common.types import Array
 from rise_py.engine.optimization.climb import Peak
 from rise_py.engine.optimization.peaks import find_peaks
 from rise_py.engine.optimization.space import Unbounded
-from rise_py.engine.samplers.automatic.moves import GLIDES, HOP, JUMP, MOVES, WALK, Mixer, Plan, Trial
+from rise_py.engine.samplers.automatic.moves import GLIDES, HOP, JUMP, WALK, Mixer, Plan, Trial
 from rise_py.engine.samplers.automatic.regions import Region
 
 # Shares of the warm-up. The last round only weighs the moves on the final screens.
@@ -28,9 +28,9 @@ def default_length(d: int, regions: int) -> int:
     return int(min(2000 + 10 * (d + 1) * (d + 2) * (1 + d / 25), 60_000) * (1 + min(regions - 1, 3) / 2))
 
 
-def even_shares(regions: int) -> Array:
-    shares = np.ones(MOVES)
-    shares[len(GLIDES) - 1], shares[HOP] = 0.3, regions > 1
+def even_shares() -> Array:
+    shares = np.ones(HOP)
+    shares[len(GLIDES) - 1] = 0.3
     return shares / shares.sum()
 
 
@@ -40,7 +40,7 @@ def add_regions(plan: Plan, peaks: list[Peak], rng: np.random.Generator) -> None
     for peak in peaks:
         if peak.log_mass > heaviest + math.log(_LIGHTEST) and not any(peak is r.peak for r in plan.regions):
             plan.regions.append(Region(peak, rng))
-            plan.shares = even_shares(len(plan.regions))
+            plan.shares = even_shares()
 
 
 def warm_up(
@@ -121,7 +121,7 @@ def _relearn(plan: Plan, visited: Array, points: Array, heights: Array, rng: np.
         if all(np.linalg.norm(wider.whiten(region.centre)) > 2 for wider in kept):
             kept.append(region)
     if len(kept) < len(plan.regions):
-        plan.regions, plan.shares = kept, even_shares(len(kept))
+        plan.regions, plan.shares = kept, even_shares()
 
 
 def _weigh(plan: Plan, trials: list[Trial], cost: float, is_final: bool) -> Array:
@@ -132,18 +132,17 @@ def _weigh(plan: Plan, trials: list[Trial], cost: float, is_final: bool) -> Arra
     # A squared jump of 2 is an independent draw; a longer one is worth no more.
     travel = chances[:, None] * np.minimum(squares, 8.0)
     costs = cost + _OVERHEAD + gradients * plan.regions[0].work * _MULTIPLY_ADD
-    merits = np.zeros(MOVES)
+    merits = np.zeros(HOP)
     for move in range(HOP):
         if np.count_nonzero(rows := moves == move) > 5:
             distance = min(np.quantile(travel[rows].mean(axis=0), 0.25), 1.9)
             merits[move] = distance / (4 - distance) / costs[rows].mean()
-    shares = np.zeros(MOVES)
+    shares = np.zeros(HOP)
     if merits.any():
         shares = (merits / merits.max()) ** (8 if is_final else 2)
         shares /= shares.sum()
     if not is_final:
-        return (shares + even_shares(len(plan.regions))) / (1 + shares.sum())
+        return (shares + even_shares()) / (1 + shares.sum())
     # Short glides, plain steps and jumps from a heavy tail free a chain from where the screen is too low.
     shares[[0, 1, WALK, JUMP]] += [0.03, 0.07, 0.02 + 0.4 / len(plan.space.free), 0.03]
-    shares[HOP] = 0.3 * (len(plan.regions) > 1)
     return shares / shares.sum()
