@@ -158,7 +158,9 @@ class Economy:
         """This model with data: the given ones, or else the file that its `datafile` option names."""
         from rise_py.dsge.data import read_own_data
 
-        return self if self.sample is not None else self._with_data(read_own_data(self.spec))
+        if self.sample is not None:
+            return self
+        return self._with_data(read_own_data(self.spec) if self.spec.observables else None)
 
     @property
     def observed_sample(self) -> "Sample":
@@ -184,8 +186,8 @@ class Economy:
         periods = 200 if self.sample is None else len(self.sample.periods)
         return 5e-5 + len(self.system.regimes) * periods * (3e-7 + 2e-10 * size**3)
 
-    def identity(self) -> dict[str, Any]:
-        """Text that changes whenever the likelihood does."""
+    def identity(self, estimated: Collection[str]) -> dict[str, Any]:
+        """Text that changes whenever the likelihood of the `estimated` parameters does."""
         spec, sample, function = self.spec, self.sample, self.settings.sstate_file
         formulas = [[equation[::2] for equation in spec.equations], spec.steady_state_steps, spec.chains, spec.trends]
         noise = [spec.shocks, spec.shock_covariances, spec.error_covariances]
@@ -195,7 +197,7 @@ class Economy:
         series = sample and [sample.values.tolist(), sample.forcing.tolist()]
         return {
             "model": repr([*lists, formulas, noise]),
-            "parameters": repr(self.parameters),
+            "parameters": repr({name: value for name, value in self.parameters.items() if name not in estimated}),
             "settings": repr(self.settings.changes()),
             "data": repr([spec.observables, series]),
         } | ({"sstate_file": function} if function else {})

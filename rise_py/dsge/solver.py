@@ -18,7 +18,7 @@ class Solver:
         self.system, self.settings, spec = system, settings, system.spec
         # Where the dynamic equations fail at a steady state that was taken on trust, Dynare drops the remainder.
         trusted = settings.sstate_imposed or any(equation.static is not None for equation in spec.equations)
-        leaves_residuals = trusted and not spec.source.lower().endswith((".mod", ".dyn"))
+        leaves_residuals = trusted and spec.language == "rise"
         self.is_plain = not (spec.chains or leaves_residuals)
         if not self.is_plain:
             from rise_py.dsge.switching import SwitchingSolver

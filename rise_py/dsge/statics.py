@@ -42,13 +42,15 @@ class StaticEquations:
             return True
         *parts, whole = self._system.blocks
         self._levels[:] = guess
-        stuck = next((block for block in parts if not self._solve_block(block)), None)
+        # Formulas that give no number have most likely left the region where there is a steady state.
+        effort = _RANDOM_STARTS if np.isfinite(guess).all() else 0
+        stuck = next((block for block in parts if not self._solve_block(block, effort)), None)
         closest = self._levels.copy()
         if stuck is None and self._newton(closest):
             return True
         # A block may have several roots, and only later blocks show that it took the wrong one.
         self._levels[:] = guess
-        if len(parts) > 1 and self._solve_block(whole, random_starts=2):
+        if effort and len(parts) > 1 and self._solve_block(whole, random_starts=2):
             return True
         self._levels[:], self._stuck = closest, stuck
         return False
@@ -71,12 +73,12 @@ class StaticEquations:
 
         whole = self._system.blocks[-1]
         for start in _starts(given[-n:], whole.positive, 2):
-            self.values[:] = completed(_descend(misfits, start, whole.positive))
+            self.values[:] = completed(_descend(misfits, start, whole.positive)[0])
             if self._system.linearisation(self.values)[-1] <= 1e4 * EXACT:
                 return True
         return False
 
-    def _solve_block(self, block: "Block", random_starts: int = _RANDOM_STARTS) -> bool:
+    def _solve_block(self, block: "Block", random_starts: int) -> bool:
         """On failure the levels are left where the block came closest."""
         rows, columns = block.rows, block.columns
         guess = self._levels[columns]
@@ -96,16 +98,16 @@ class StaticEquations:
             step = _solve_linear(self._jacobian(slopes)[rows][:, columns], residuals[rows])
             return bool(np.all(np.abs(step[positive]) <= 1e-6 * self._levels[columns][positive]))
 
-        for start in _starts(guess, positive, random_starts):
-            if len(columns) == 1 and settles(start):
+        for attempt, start in enumerate(_starts(guess, positive, random_starts)):
+            if len(columns) == 1 and attempt < 2 and settles(start):
                 return True
-            near = _descend(misfits, start, positive)
-            if settles(near) or settles(start):
+            near, misfit = _descend(misfits, start, positive)
+            if settles(near) or (len(columns) > 1 and attempt < 2 and settles(start)):
                 return True
-            if (misfit := _squares(misfits(near[None])[0])) < lowest:
+            if misfit < lowest:
                 closest, lowest = near, misfit
         # The signs were only likely: a divisor may be negative, and an exponent a whole-numbered parameter.
-        for start in (guess, -closest):
+        for start in (guess, -closest, *-np.outer([1, 0.1], positive)):
             if self._newton(start, rows, columns) and not np.any(np.abs(self._levels[columns][positive]) < 1e-13):
                 return True
         self._levels[columns] = closest
@@ -132,6 +134,7 @@ class StaticEquations:
             return bool(np.all(levels[self._logged[columns]] > 0))
 
         residuals, scales, slopes = evaluate(levels)
+        crawls = 0
         for _ in range(_MAX_STEPS):
             before = _squares(residuals / scales)
             jacobian = self._jacobian(slopes)[rows][:, columns]
@@ -141,7 +144,7 @@ class StaticEquations:
             # Residuals can also vanish because a variable runs off to infinity; then the steps stay large.
             if before <= EXACT and np.all(np.abs(step) <= 1e-9 * (1 + np.abs(levels))):
                 return accept(levels + step)
-            for length in 0.5 ** np.arange(30):
+            for length in 0.5 ** np.arange(16):
                 residuals, new_scales, slopes = evaluate(levels + length * step)
                 after = _squares(residuals / scales)
                 if after <= max(before * (1 - 1e-4 * length), 1e-30):
@@ -149,6 +152,8 @@ class StaticEquations:
             else:
                 return before <= EXACT and accept(levels)
             levels, scales = levels + length * step, new_scales
+            if (crawls := crawls + (after > 0.9 * before > EXACT)) > 8:
+                return False
             if after <= min(1e-28, 1e-20 * before):
                 return accept(levels)
         return False
@@ -193,7 +198,7 @@ def _log_ratios(balances: Array) -> Array:
     return np.arcsinh(residuals / np.sqrt(np.maximum(sizes**2 - residuals**2, 0) + 1e-12 * sizes**2 + _FLOOR**2))
 
 
-def _descend(misfits: Callable[[Array], Array], start: Array, positive: Any) -> Array:
+def _descend(misfits: Callable[[Array], Array], start: Array, positive: Any) -> tuple[Array, float]:
     """Levenberg and Marquardt's method, in logs or asinh, with all of a step's differences in one call."""
 
     def levels(U: Array) -> Array:
@@ -216,7 +221,7 @@ def _descend(misfits: Callable[[Array], Array], start: Array, positive: Any) -> 
             break
         best = np.argmin(costs)
         u, here, damping = u + steps[best], trials[best], np.clip(dampings[best], 1e-14, 1e2)
-    return levels(u)
+    return levels(u), _squares(here)
 
 
 def _squares(values: Array) -> float:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -270,7 +270,12 @@ class ModelCore:
 
     def _identity(self) -> dict[str, Any]:
         """What the likelihood depends on besides the priors, by the part's name: text, or the user's function."""
-        return {"function": self._function} if self._economy is None else self._economy.identity()
+        return {"function": self._function} if self._economy is None else self._economy.identity(self.names)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(
+            "this call returns only the model; for more outputs add nargout, as in m, retcode = solve(m, nargout=2)"
+        )
 
     def __repr__(self) -> str:
         if self._economy is None:

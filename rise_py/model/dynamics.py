@@ -1,5 +1,6 @@
 """What a solved DSGE model implies: responses, simulations, filtered states, forecasts and decompositions."""
 
+import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -39,7 +40,9 @@ class ModelDynamics(ModelCore):
 
     def _with(self, method: str, options: dict[str, Any]) -> Self:
         self._dsge(method)
-        check_option_names(method, options, [*self._option_names(), *_BAND_OPTIONS])
+        check_option_names(
+            method, options, [*self._option_names(), *(_BAND_OPTIONS if method != "print_solution" else ())]
+        )
         return self.set(**options) if options else self
 
     def _result(
@@ -63,13 +66,18 @@ class ModelDynamics(ModelCore):
         if draws is None:
             result = model._analysis(method, [])(np.empty(0), generator)
         else:
+            if clash := [name for name in dict(options.get("parameters", ())) if name in model.names]:
+                raise ValueError(
+                    f"the draws give {', '.join(clash)} already; to hold it fixed, change that column of them"
+                )
             points = _spread_over(draws, model.priors.names, whole_number("max_draws", max_draws, 1))
             result = model._analysis(method, model.names).bands(points, levels, generator, progress)
+        descriptions = model._dsge(method).spec.descriptions
         if isinstance(result, Table):
-            return (result.quantiles(result.values, levels) if result.sampled else result).frame()
+            return (result.quantiles(result.values, levels) if result.sampled else result).frame(descriptions)
         if isinstance(result, Failure):
             return result
-        return {name: (part() if callable(part) else part).frame() for name, part in result.items()}
+        return {name: (part() if callable(part) else part).frame(descriptions) for name, part in result.items()}
 
     def _required(self, method: str, options: dict[str, Any]) -> Any:
         result = self._result(method, **options)
@@ -170,6 +178,14 @@ class ModelDynamics(ModelCore):
 
 def _spread_over(draws: Any, names: Sequence[str], count: int) -> Array:
     """Up to `count` evenly spaced rows of a sampler's results, of one chain, or of a matrix."""
-    chains = [draws] if hasattr(draws, "log_post") or not hasattr(next(iter(draws), None), "draws") else draws
-    points = np.vstack([as_points(getattr(chain, "draws", chain), names) for chain in chains])
+    if isinstance(draws, numbers.Number):
+        raise TypeError(
+            f"draws takes the results of m.sample, or a matrix of points; for a count, set max_draws={draws}"
+        )
+    points = getattr(draws, "draws", draws)
+    if isinstance(points, Sequence) and points and hasattr(points[0], "draws"):
+        points = np.vstack([chain.draws for chain in points])
+    if getattr(points, "ndim", 0) == 3:
+        points = np.vstack(points)
+    points = np.atleast_2d(as_points(points, names))
     return points[np.linspace(0, len(points) - 1, min(count, len(points))).round().astype(int)]

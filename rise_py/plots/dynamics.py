@@ -1,6 +1,6 @@
 """A panel for each variable: responses, series, bands and decompositions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,8 @@ _MAX_PANELS = 60
 _DASHES = ["-", "--", ":", "-."]
 
 
-def plot_panels(frame: Any, labels: Sequence[Any]) -> Any:
-    """`frame` has named levels of columns; `labels` keeps those under some labels of any level."""
-    frame = _narrowed(frame, labels)
+def plot_panels(frame: Any, descriptions: Mapping[str, str], size: Any) -> Any:
+    """`frame` has named levels of columns."""
     frame = frame.mask(frame.abs() < 1e-13 * frame.abs().max(axis=None), 0.0)  # rounding would fill its panel
     levels = list(frame.columns.names)
     stacked = "source" in [*levels, frame.index.name] and "quantile" not in levels
@@ -33,7 +32,9 @@ def plot_panels(frame: Any, labels: Sequence[Any]) -> Any:
     for ax, (name, panel) in zip(axes, panels.items()):
         x = _place_rows(ax, panel.index)
         (_draw_stack if stacked else _draw_lines)(ax, x, panel)
-        title(ax, literal(name))
+        words = descriptions.get(name, "").partition("#")[0].strip()
+        fits = words and words != name and not set(words) & set("$\\{") and len(name + words) < (70 if wide else 32)
+        title(ax, literal(f"{name}: {words}" if fits else name))
         ax.tick_params(labelsize="small")
         if "state" in levels:
             ax.set_ylim(-0.02, 1.02)
@@ -44,10 +45,13 @@ def plot_panels(frame: Any, labels: Sequence[Any]) -> Any:
     if names:
         figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.07 * max(map(len, names)))
         figure.legend(handles, names, loc="outside right upper", frameon=False, fontsize="small")
+    if size is not None:
+        figure.set_size_inches(size)
     return figure
 
 
-def _narrowed(frame: Any, labels: Sequence[Any]) -> Any:
+def narrowed(frame: Any, labels: Sequence[Any]) -> Any:
+    """The columns under some labels of any level."""
     labels = [label for given in labels for label in (given if isinstance(given, list | tuple) else [given])]
     levels = [frame.columns.get_level_values(i) for i in range(frame.columns.nlevels)]
     for label in labels:

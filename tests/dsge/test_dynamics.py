@@ -296,3 +296,34 @@ def test_failures_and_refusals():
         with pytest.raises((TypeError, ValueError), match=message):
             m.irf(options)
     assert len(m.set("irf_periods", 3).irf()) == 4
+
+
+def test_dated_conditions_go_to_their_dates():
+    m = rise(AR1, data=ts("1990Q1", [1.0, 2.0], "y"))
+    for conditions in (
+        {"y": ts("1991Q1", [7.0])},
+        {"y": {"1991Q1": 7}},
+        ts("1990Q4", [np.nan, 7.0], "y"),
+        {"y": [np.nan] * 2 + [7]},
+    ):
+        path = m.forecast(forecast_cond_endo_vars=conditions)["y"]
+        assert path("1991Q1").item() == pytest.approx(7) and path.iloc[0] < 3
+    for conditions, message in [({"y": {"1990Q1": 1}}, "forecast runs from 1990Q3"), (["y"], "got 0")]:
+        with pytest.raises(ValueError, match=message):
+            m.forecast(forecast_cond_endo_vars=conditions)
+    with pytest.raises(ValueError, match="to 1990Q2"):
+        m.forecast(forecast_start_date="1990Q4")
+
+
+def test_slips_get_their_remedy():
+    m = rise(AR1, data={"y": [1.0, 2.0]})
+    with pytest.raises(TypeError, match="max_draws=200"):
+        m.irf(draws=200)
+    with pytest.raises(ValueError, match="draws give rho already"):
+        m.irf(draws=[[0.5]], parameters={"rho": 0.1})
+    with pytest.raises(TypeError, match="nargout=2"):
+        _, _ = m.solve()
+    with pytest.raises(ValueError, match="names no observables"):
+        rise(AR1.replace("@observables y", "")).filter()
+    assert m.irf().plot("y", figsize=(8, 3)).get_figwidth() == 8
+    assert len(m.irf().e.y.plot().axes) == 1

@@ -13,6 +13,7 @@ from rise_py.dsge.analysis.scene import Scene
 from rise_py.dsge.analysis.tables import Table
 from rise_py.dsge.data import read_data
 from rise_py.dsge.data.sample import Sample, dated_row, known_shocks, select_sample
+from rise_py.dsge.data.spellings import read_period, row_of
 from rise_py.dsge.economy import Economy
 from rise_py.dsge.filtering import Filter, rows_for_shocks
 from rise_py.dsge.likelihood import SINGULAR, detrended, trends
@@ -34,7 +35,7 @@ class Forecaster:
         self._dates = _dates_after(self._sample.periods, self._steps)
         self._forcing = known_shocks(economy.data, self._sample.first_row, first + self._steps, spec)
         self._variables, self._shocks = (
-            _conditions(economy, option, names, first)
+            _conditions(economy, option, names, first, self._dates)
             for option, names in (("forecast_cond_endo_vars", spec.variables), ("forecast_cond_exo_vars", spec.shocks))
         )
 
@@ -141,8 +142,8 @@ def _history(economy: Economy) -> Sample:
     sample, frame, date = economy.observed_sample, economy.data, economy.reporting.forecast_start_date
     if date is None or frame is None:
         return sample
-    extended = frame.reindex(frame.index.append(_dates_after(frame.index, 1)))
-    length = dated_row(extended, "forecast_start_date", date, 0) - sample.first_row
+    following = isinstance(frame.index, pd.PeriodIndex) and read_period(date) == frame.index[-1] + 1
+    length = (len(frame) if following else dated_row(frame, "forecast_start_date", date, 0)) - sample.first_row
     if length < 1:
         raise ValueError(f"forecast_start_date must come after the sample's first period, {sample.periods[0]}")
     return select_sample(
@@ -157,22 +158,49 @@ def _dates_after(index: pd.Index, count: int) -> pd.Index:
     return pd.RangeIndex(first, first + count, name=index.name)
 
 
-def _conditions(economy: Economy, option: str, names: Sequence[str], first: int) -> dict[int, Array]:
+def _conditions(economy: Economy, option: str, names: Sequence[str], first: int, dates: pd.Index) -> dict[int, Array]:
     """Values by period, NaN where free, for each place in `names`: as given, or the data's from row `first` on."""
     given: Any = getattr(economy.reporting, option)
+    if isinstance(given, pd.Series):
+        given = {given.name: given}
     if given is None or not len(given):
         return {}
     listed, places = chosen(option, given, names)
-    steps = economy.reporting.forecast_nsteps
-    if not isinstance(given, Mapping):
-        given = read_data(economy.source, listed).iloc[first : first + steps]
+    if not isinstance(given, Mapping | pd.DataFrame):
+        try:
+            given = dict(zip(listed, read_data(economy.source, listed).to_numpy()[first : first + len(dates)].T))
+        except ValueError as error:
+            raise ValueError(
+                f"{option} takes the values of {', '.join(listed)} from the data, which must have a column for each; "
+                f"or give them as a dict, such as {{{listed[0]!r}: [0.5, 0.5]}}"
+            ) from error
     conditions = {}
     for name, place in zip(listed, places):
-        values = np.array(given[name], dtype=float).ravel()
-        if len(values) > steps or np.isnan(values).all() or np.isinf(values).any():
+        values = _by_period(f"{option} for {name}", given[name], dates)
+        if len(values) > len(dates) or np.isnan(values).all() or np.isinf(values).any():
             raise ValueError(
-                f"{option} needs 1 to {steps} finite values of {name} from the forecast's start on, with NaN for a "
-                f"free period; got {np.isfinite(values).sum()} in {len(values)} periods"
+                f"{option} needs 1 to {len(dates)} finite values of {name} from {dates[0]} on, with NaN for a free "
+                f"period; got {np.isfinite(values).sum()} in {len(values)} periods"
             )
-        conditions[place] = np.append(values, np.full(steps - len(values), np.nan))
+        conditions[place] = np.append(values, np.full(len(dates) - len(values), np.nan))
     return conditions
+
+
+def _by_period(what: str, values: Any, dates: pd.Index) -> Array:
+    """From the forecast's first period on. Values that carry dates go to those dates."""
+    values = values.squeeze("columns") if isinstance(values, pd.DataFrame) else values
+    if isinstance(values, pd.Series) and not pd.api.types.is_integer_dtype(values.index):
+        values = values.dropna().to_dict()
+    if not isinstance(values, Mapping):
+        return np.array(values, dtype=float).ravel()
+    if not isinstance(dates, pd.PeriodIndex):
+        raise ValueError(f"{what} has dates, but the data have none; give a list from the forecast's first period on")
+    path = np.full(len(dates), np.nan)
+    for date, value in values.items():
+        try:
+            path[row_of(dates, date, False, what) : row_of(dates, date, True, what) + 1] = value
+        except ValueError as error:
+            raise ValueError(
+                f"{what} has the date {date}, but the forecast runs from {dates[0]} to {dates[-1]}"
+            ) from error
+    return path

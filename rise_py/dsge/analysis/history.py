@@ -10,6 +10,7 @@ from rise_py.common.types import Array
 from rise_py.dsge.analysis.scene import Scene
 from rise_py.dsge.analysis.tables import Parts, Table, lazy
 from rise_py.dsge.filtering import Filter, rows_for_shocks
+from rise_py.dsge.kernels.chances import ergodic
 from rise_py.dsge.likelihood import SINGULAR, detrended, trends
 from rise_py.dsge.paths import check_size, follow_regimes
 from rise_py.dsge.smoothing import Estimates, Smoother
@@ -91,11 +92,16 @@ class History:
         return self._table(np.concatenate(columns, axis=2), variable=spec.variables, source=names)
 
     def _parts_across_regimes(self, chances: Array, shocks: Array, origins: Array) -> Array:
-        """The mean over paths of regimes of each shock's part, and last of the part of the regimes' constants."""
+        """The mean over paths of regimes of each shock's part, and last of the part of the regimes' constants.
+
+        That one is measured from the ergodic mean of their steady states.
+        """
         solution, lagged = self._scene.solution, self._scene.economy.system.lagged
+        centre = ergodic(solution.Q) @ (solution.centres - solution.centres[0])
+        constants = solution.intercepts + solution.slopes @ centre[lagged] - centre
         by_regime, means = np.zeros((*solution.intercepts.shape, shocks.shape[2] + 1)), []
         for chance, shock, origin in zip(chances, shocks, origins):
-            fresh = np.concatenate([solution.impacts * shock[:, None], solution.intercepts[:, :, None]], axis=2)
+            fresh = np.concatenate([solution.impacts * shock[:, None], constants[:, :, None]], axis=2)
             by_regime = fresh + solution.slopes @ np.tensordot(origin, by_regime[:, lagged], 1)
             means.append(np.tensordot(chance, by_regime, 1))
         return np.array(means)

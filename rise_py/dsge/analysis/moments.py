@@ -174,6 +174,8 @@ def _alone(solution: Solution, regime: int) -> Solution:
 
 def variance_decomposition(scene: Scene) -> Parts:
     spec, horizons, solution = scene.spec, scene.options.vardec_periods, scene.solution
+    if not spec.shocks:
+        raise ValueError("the model has no shocks, so there is no variance to decompose")
     worlds = [solution] if scene.options.vardec_ergodic else [_alone(solution, i) for i in range(len(solution.Q))]
     levels = {"variable": spec.variables, "regime": scene.regimes[: len(worlds)]}
 

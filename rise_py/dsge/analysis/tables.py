@@ -10,6 +10,9 @@ import pandas as pd
 
 from rise_py.common.options import suggest
 from rise_py.common.types import Array
+from rise_py.dsge.data.series import TimeFrame, TimeSeries
+
+_LEVELS = {"variable", "shock", "source", "regime", "state", "quantile"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Table:
             places[axis] = axes[axis].index(key) if axis else self.index.get_loc(key)
         return self.samples.mean(axis=0)[tuple(places)]
 
-    def frame(self) -> "Panels":
+    def frame(self, descriptions: Mapping[str, str]) -> "Panels":
         labels = [*map(list, self.levels.values())]
         if len(labels) == 1:
             columns = pd.Index(labels[0], name=next(iter(self.levels)))
@@ -61,7 +64,16 @@ class Table:
             # Codes in the labels' own order, since from_product would sort them and slow every look-up.
             codes = np.indices([*map(len, labels)]).reshape(len(labels), -1)
             columns = pd.MultiIndex(labels, codes, names=list(self.levels))
-        return Panels(self.values.reshape(len(self.index), -1), self.index, columns, copy=False)
+        frame = Panels(self.values.reshape(len(self.index), -1), self.index, columns, copy=False)
+        frame.attrs["descriptions"] = _Shared(descriptions)
+        return frame
+
+
+class _Shared(dict[str, str]):
+    """pandas copies a frame's attributes at every step, and these never change."""
+
+    def __deepcopy__(self, memo: Any) -> "_Shared":
+        return self
 
 
 Parts = Mapping[str, Callable[[], Table]]
@@ -73,25 +85,32 @@ def lazy(**parts: Callable[[], Table]) -> Parts:
 
 
 class _Plots(pd.plotting.PlotAccessor):
-    def __call__(self, *labels: Any, **options: Any) -> Any:
+    def __call__(self, *labels: Any, figsize: Any = None, **options: Any) -> Any:
         """A figure with a panel for each variable, of the columns under `labels`. With options, pandas' plot."""
-        if options or not {"variable", "shock", "source", "regime", "state", "quantile"} & {
-            *self._parent.columns.names
-        }:
-            return super().__call__(*labels, **options)
-        from rise_py.plots.dynamics import plot_panels
+        from rise_py.plots.dynamics import narrowed, plot_panels
 
-        return plot_panels(self._parent, labels)
+        frame = self._parent if self._parent.ndim == 2 else self._parent.to_frame().rename_axis(columns="variable")
+        if not _LEVELS & {*frame.columns.names} or (options and not labels):
+            return pd.plotting.PlotAccessor(self._parent)(*labels, figsize=figsize, **options)
+        if options:
+            return pd.plotting.PlotAccessor(narrowed(frame, labels))(figsize=figsize, **options)
+        return plot_panels(narrowed(frame, labels), frame.attrs.get("descriptions", {}), figsize)
 
 
-class Panels(pd.DataFrame):
-    """A DataFrame whose `plot()` knows variables, shocks, regimes and bands."""
+class Panel(TimeSeries):
+    """One column of `Panels`."""
 
     plot = property(_Plots)
+    _constructor = property(lambda self: Panel)
+    _constructor_expanddim = property(lambda self: Panels)
 
-    @property
-    def _constructor(self) -> type["Panels"]:
-        return Panels
+
+class Panels(TimeFrame):
+    """A ts whose `plot()` knows variables, shocks, regimes and bands."""
+
+    plot = property(_Plots)
+    _constructor = property(lambda self: Panels)
+    _constructor_sliced = property(lambda self: Panel)
 
 
 class Results(Mapping[str, Any]):
@@ -121,9 +140,9 @@ class Results(Mapping[str, Any]):
     def __dir__(self) -> list[str]:
         return [*self, "plot"]
 
-    def plot(self, *labels: Any) -> Any:
+    def plot(self, *labels: Any, **options: Any) -> Any:
         """The figure of the main result."""
-        return self[self._shown].plot(*labels)
+        return self[self._shown].plot(*labels, **options)
 
     def __repr__(self) -> str:
         def size(part: Any) -> str:

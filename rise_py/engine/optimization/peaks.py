@@ -17,6 +17,7 @@ from rise_py.engine.optimization.space import Space, Unbounded
 
 # A peak this far below the best, in log units, has no mass worth the cost of its Hessian.
 _FAR_BELOW = 15.0
+_TIE = 1e-4  # along a flat ridge, the peak that was found first stays the best
 
 
 # Rounds of climbs from around the peaks: how many in a row may find nothing new, with one peak and with several.
@@ -100,7 +101,7 @@ def _around(f: Unbounded, peak: Peak, rng: np.random.Generator) -> list[Array]:
 
 
 def _is_known(peaks: Sequence[Peak], u: Array, value: float) -> bool:
-    return any(peak.value - 3 < value <= peak.value + 1e-4 and peak.distance(u) < 2 for peak in peaks)
+    return any(peak.value - 3 < value <= peak.value + _TIE and peak.distance(u) < 2 for peak in peaks)
 
 
 def _climb_from(
@@ -126,7 +127,7 @@ def find_peaks(
     def settle(start: Array, found: tuple[Array, float] | None) -> None:
         if found and not _is_known(peaks, *found) and all(found[1] > peak.value - _FAR_BELOW for peak in peaks):
             new = peak_at(f, *found, longest_steps(f.space, start))
-            peaks[:] = [new, *(peak for peak in peaks if peak.value > new.value or new.distance(peak.u) >= 1)]
+            peaks[:] = [*(peak for peak in peaks if peak.value > new.value - _TIE or new.distance(peak.u) >= 1), new]
 
     def climbs() -> Iterator[tuple[int, Any, Density]]:
         jobs = ((_climb_from, f.fresh(), k, start, peaks, guide) for k, start in enumerate(starts))
@@ -149,4 +150,5 @@ def find_peaks(
                 settle(starts[0], ends[0])
     for k in range(1, len(starts)):
         settle(starts[k], ends[k])
-    return sorted(peaks, key=lambda peak: -peak.value)
+    top = max((peak.value for peak in peaks), default=0.0)
+    return sorted(peaks, key=lambda peak: max(top - peak.value, _TIE))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
+from rise_py.common.files import FilePath
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density, Sharing
@@ -17,6 +18,8 @@ from rise_py.engine.saving import Saveable
 from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rise_py.engine.samplers.summary import mcmc
 
 
@@ -159,6 +162,18 @@ class Chains(Sequence[Chain], Saveable):
         given = {"da_surrogate": getattr(da_surrogate, "predict", da_surrogate), "moves": moves}
         helpers = self.continuation.helpers | {name: each for name, each in given.items() if each is not None}
         return extend(self, whole_number("N", N, 1), function, helpers, progress, **sharing)
+
+    def summary(self) -> "pd.DataFrame":
+        """Moments, intervals and convergence figures by name; `mcmc` has the rest."""
+        return self.mcmc.summary()
+
+    def to_csv(self, path: FilePath | None = None) -> str:
+        """The printed summary as CSV text, also written to `path` if one is given."""
+        return self.mcmc.to_csv(path)
+
+    def to_latex(self, path: FilePath | None = None) -> str:
+        """The printed summary as a LaTeX tabular, also written to `path` if one is given."""
+        return self.mcmc.to_latex(path)
 
     def plot(self) -> Any:
         """The posterior of each parameter, against its prior if there is one."""

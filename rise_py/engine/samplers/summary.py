@@ -81,10 +81,13 @@ class mcmc(Report):
             found.append(f"Chain {', '.join(map(str, stuck))} never moved: shrink the proposal, or set do_tuning.")
         doubtful = (rhat > _LARGEST_RHAT) | (np.minimum(bulk, tail) < _SMALLEST_ESS)
         if doubtful.any():
+            worst, least = np.max(rhat[self._free]), np.nanmin([bulk, tail])
+            reasons = [f"R-hat reaches {worst:.3g} (above {_LARGEST_RHAT} is bad)"] * bool(worst > _LARGEST_RHAT)
+            if least < _SMALLEST_ESS:
+                reasons.append(f"the effective sample size falls to {least:.0f} (below {_SMALLEST_ESS} is bad)")
             found.append(
-                f"Not converged, or mixing poorly, in {', '.join(names[doubtful])}: R-hat reaches "
-                f"{np.max(rhat[self._free]):.3g} (above {_LARGEST_RHAT} is bad) and the effective sample size falls "
-                f"to {np.nanmin([bulk, tail]):.0f} (below {_SMALLEST_ESS} is bad). Raise N and burnin."
+                f"Not converged, or mixing poorly, in {', '.join(names[doubtful])}: {' and '.join(reasons)}. "
+                "Raise N and burnin."
             )
         exceptions = sum(chain.stats.failures.get("exception", 0) for chain in self.chains)
         if exceptions:

@@ -1,5 +1,6 @@
 """Warm-up in rounds: run the chains, refit the screens to every true value so far, and re-weigh the moves."""
 
+import heapq
 import math
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ from rise_py.engine.samplers.automatic.regions import Region
 _ROUNDS = (0.06, 0.1, 0.17, 0.25, 0.32, 0.1)
 _SEARCHING_ROUNDS = (1, 2, 3)
 _MOST_REGIONS = 12
+_STRIDE = 20  # steps of a scouting chain from each of its starts
 # A peak with less than this share of the heaviest one's mass gets no screen of its own.
 _LIGHTEST = 1e-4
 # Seconds, as constants so that the clock never changes a result: a step's overhead, and a gradient's multiply-add.
@@ -75,14 +77,16 @@ def warm_up(
             chain.follow_plan()
 
 
+def _excess(plan: Plan, u: Array, height: float) -> float:
+    """How far the target is above what its screen tolerates; -inf at a point too low to matter."""
+    region = plan.regions[plan.region_of(u)]
+    return height - region.screen(u) - region.tolerated if height > region.peak.value - len(u) - 5 else -math.inf
+
+
 def _surprises(plan: Plan, seen: list[tuple[Array, float]]) -> list[Array]:
-    """The two points, high ones, where the target most exceeds its screen. They may be on the side of a new peak."""
-    ranked = []
-    for u, height in seen:
-        region = plan.regions[plan.region_of(u)]
-        if height > region.peak.value - len(u) - 5 and (excess := height - region.screen(u) - region.tolerated) > 0:
-            ranked.append((excess, u))
-    return [u for _, u in sorted(ranked, key=lambda pair: -pair[0])[:2]]
+    """The two points where the target most exceeds its screen. They may be on the side of a new peak."""
+    ranked = sorted(((_excess(plan, u, height), u) for u, height in seen), key=lambda pair: -pair[0])
+    return [u for excess, u in ranked[:2] if excess > 0]
 
 
 def _tune(plan: Plan, trial: Trial, pace: float) -> None:
@@ -98,17 +102,28 @@ def _scout(
 ) -> Iterator[tuple[Array, float]]:
     """True values beyond where the chains usually go, so that the screen is fitted there too.
 
-    Draws of a flattened screen are cheap and spread widely. A chain on the flattened target also follows the
-    ridges that the screen does not know of yet.
+    Draws of a flattened screen are cheap and spread widely. A chain on the flattened target follows the ridges
+    that the screen does not know of yet, from wherever the target has most exceeded it.
     """
     d = len(plan.space.free)
-    hot = Mixer(plan, f.density, trials[-1].start, rng, power=1 / (1 + 2.5 / math.sqrt(d)))
-    for k in rng.integers(len(trials), size=count // 2):
+    frontier: list[tuple[float, float, Array]] = []
+
+    def noted(u: Array, height: float) -> tuple[Array, float]:
+        if (excess := _excess(plan, u, height)) > -math.inf:
+            heapq.heappush(frontier, (-excess, rng.random(), u))
+        return u, height
+
+    for trial in trials:
+        noted(trial.end, trial.height)
+    for step, k in enumerate(rng.integers(len(trials), size=count // 2)):
+        if step % _STRIDE == 0:
+            start = heapq.heappop(frontier)[2] if frontier else trials[k].start
+            hot = Mixer(plan, f.density, start, rng, power=1 / (1 + 2.5 / math.sqrt(d)))
         u, power = trials[k].start.copy(), 1 / (1 + rng.uniform(0, 4) / math.sqrt(d))
         plan.regions[trials[k].region].glide(u, 1.5, rng.standard_normal((2, d + 3)), power)
-        yield u, f(u)
+        yield noted(u, f(u))
         trial = hot.attempt()
-        yield trial.end, trial.height
+        yield noted(trial.end, trial.height)
 
 
 def _relearn(plan: Plan, visited: Array, points: Array, heights: Array, rng: np.random.Generator) -> None:
