@@ -10,6 +10,17 @@ from typing import Any, TypeVar, cast, get_args
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+# What Dynare and Python's libraries call our options. The nearest spelling would point elsewhere.
+_OTHER_TOOLS = {
+    **dict.fromkeys(("seed", "random_state"), "rng"),
+    **dict.fromkeys(("workers", "processes", "n_workers"), "n_jobs"),
+    **dict.fromkeys(("mh_replic", "draws", "n_samples"), "N nsamples"),
+    **dict.fromkeys(("mh_nblocks", "chains"), "nchain"),
+    **{"diffuse_filter": "kf_diffuse", "presample": "kf_presample", "prefilter": "data_demean", "datafile": "data"},
+    **{"irf": "irf_periods", "periods": "simul_periods", "cache": "store"},
+}
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """The end of an error message: the nearest known name, or else the list of them."""
     by_lowercase = {option.lower(): option for option in known}
@@ -68,7 +79,9 @@ def gather_options(pairs: Sequence[Any], keywords: Mapping[str, Any]) -> dict[st
 def check_option_names(caller: str, options: Iterable[str], known: Collection[str]) -> None:
     for name in options:
         if name not in known:
-            raise TypeError(f"{caller} has no option {name!r}; {suggest(name, known)}")
+            ours = [option for option in _OTHER_TOOLS.get(name, "").split() if option in known]
+            hint = f"did you mean {ours[0]!r}?" if ours else suggest(name, known)
+            raise TypeError(f"{caller} has no option {name!r}; {hint}")
 
 
 def accepts_pairs(function: F) -> F:

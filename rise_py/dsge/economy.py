@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -92,6 +93,8 @@ class Economy:
         for name in names:
             if name in self.spec.switching:
                 raise ValueError(f"{name} switches; name its states, {', '.join(self.system.regimes.values_of(name))}")
+            if re.fullmatch(r"\w+_tp_(\d+)_\1", str(name)) and name not in self.parameters:
+                raise ValueError(f"{name} is what the other probabilities of its row leave over; give those")
             if name not in self.parameters:
                 raise ValueError(f"the model has no parameter {name!r}; {suggest(name, self.parameters)}")
         for name in names:

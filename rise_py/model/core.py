@@ -1,7 +1,7 @@
 """What every model has: a likelihood, priors, settings and the posterior kernel."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rise_py.dsge.solution import Solution
 
 _PRIOR_OPTIONS = ["priors", "estim_priors", "prior_trunc"]
+_REPORTING = ("irf_", "simul_", "forecast_", "vardec_", "autoco")  # options that leave the solution as it is
 _OUT_OF_BOUNDS = Failure(Cause.OUT_OF_BOUNDS, "a parameter is outside its prior's bounds")
 
 
@@ -80,13 +81,14 @@ class ModelCore:
     @accepts_pairs
     def set(self, **options: Any) -> Self:
         """A new model with other `priors`, `parameters`, `data` or settings; see docs/models.md."""
-        check_option_names("set", options, self._option_names())
+        self._check_options("set", options)
         if "priors" in options and "estim_priors" in options:
             raise TypeError("priors and estim_priors are one option; give it once")
         model = copy.copy(self)
         model.surrogate = model._estimation = None
         for cached in ("_likelihood", "_solution", "_restrictions"):
-            model.__dict__.pop(cached, None)
+            if not (options and all(name.startswith(_REPORTING) for name in options)):
+                model.__dict__.pop(cached, None)
 
         priors = options.pop("priors", options.pop("estim_priors", None))
         model._prior_trunc = options.pop("prior_trunc", self._prior_trunc)
@@ -97,6 +99,15 @@ class ModelCore:
                 self._economy.check_varied(model.names)
             model._economy = self._economy.set(**options)
         return model
+
+    def _check_options(self, caller: str, options: Mapping[str, Any], own: Sequence[str] = ()) -> None:
+        known = [*self._option_names(), *own]
+        for name in (name for name in options if name not in known):
+            if self._economy is not None and name in self._economy.parameters:
+                raise TypeError(f"{name} is a parameter and not an option; write parameters={{{name!r}: ...}}")
+            if name in ("xls_sheet", "xls_range"):
+                raise TypeError(f"{name} is an option of read_data; write data=read_data(file, names, {name}=...)")
+        check_option_names(caller, options, known)
 
     def _option_names(self) -> list[str]:
         if self._economy is None:

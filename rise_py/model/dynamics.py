@@ -11,7 +11,6 @@ from rise_py.common.options import (
     accepts_pairs,
     check_choice,
     check_nargout,
-    check_option_names,
     first_outputs,
     whole_number,
 )
@@ -40,9 +39,7 @@ class ModelDynamics(ModelCore):
 
     def _with(self, method: str, options: dict[str, Any]) -> Self:
         self._dsge(method)
-        check_option_names(
-            method, options, [*self._option_names(), *(_BAND_OPTIONS if method != "print_solution" else ())]
-        )
+        self._check_options(method, options, _BAND_OPTIONS if method != "print_solution" else ())
         return self.set(**options) if options else self
 
     def _result(
@@ -64,7 +61,7 @@ class ModelDynamics(ModelCore):
         if not (levels and levels[0] >= 0 and levels[-1] <= 1):
             raise ValueError(f"quantiles must lie between 0 and 1; got {quantiles!r}")
         if draws is None:
-            result = model._analysis(method, [])(np.empty(0), generator)
+            result = model._analysis(method, [])(np.empty(0), generator, model.__dict__.get("_solution"))
         else:
             if clash := [name for name in dict(options.get("parameters", ())) if name in model.names]:
                 raise ValueError(

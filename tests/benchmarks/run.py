@@ -17,12 +17,14 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 # Rough lengths on a quiet core, which only set the order. A script that is not listed runs whole, and first.
 TIMED = {
-    **{"sampling": 900, "long_runs": 200, "switching:speed": 40, "dynamics": 30, "calls": 130, "hierarchical": 150},
+    **{"sampling:sw2007": 350, "sampling:sw2007_paper_sample": 350, "sampling:fs2000": 100, "sampling:overhead": 20},
+    **{"long_runs": 200, "switching:speed": 40, "dynamics": 30, "calls": 130, "hierarchical": 150},
     **{"gp:wing": 280, "gp:borehole": 50, "gp:logpost": 15, "pce": 60, "sparse": 20, "curves:speed": 20},
     **{"maximise:hartmann": 210, "maximise:branin": 70, "likelihood": 20, "startup": 25, "data": 15, "reading": 30},
 }
 # No goal of these is a time, so they can run on a busy machine.
 UNTIMED = {
+    **{"sampling:calibration": 150, "sampling:closed_forms": 60},
     **{"curves:honesty_800": 700, "curves:naive_800": 70, "curves:honesty_200": 130, "curves:naive_200": 50},
     **{"curves:largest": 200, "curves:accuracy": 40, "curves:others": 150, "emulators": 60, "maximise:fs2000": 30},
     **{"sensitivity:sw2007": 350, "sensitivity:sobol_g": 90, "sensitivity:wing": 30, "sensitivity:ishigami": 25},

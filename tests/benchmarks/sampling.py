@@ -1,4 +1,4 @@
-"""Samplers against a well-tuned random walk, emcee and tinyDA: python tests/benchmarks/sampling.py SAMPLES
+"""Samplers against a well-tuned random walk, emcee and tinyDA: python tests/benchmarks/sampling.py SAMPLES [PART]
 
 ESS is the smallest bulk ESS over parameters, by ArviZ. The baseline walks from the mode with the inverse
 Hessian, scaled to accept about a quarter of its proposals.
@@ -134,25 +134,36 @@ def overhead():
         harness.report(f"a {label} step in a chain 40 times as long", harness.duration(long), long < 1.2 * short)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    cases = Path(sys.argv[1]) / "estimate"
-    overhead()
+def closed_forms():
     for name, known in POSTERIORS.items():
         run = sample(automatic(known.log_density, known.x0, known.lb, known.ub, N=100_000), rng=1, progress=False).mcmc
         gap = discrepancies(run.draws, exact_draws(known)).max()
         harness.report(
             f"{name}, 400,000 draws", f"ESS {run.ess.min():.0f}; at most {gap:.1f} errors from exact", gap < 4
         )
+
+
+def on_fs2000(cases):
     fs2000, baseline, plain, ours = one_model(cases / "fs2000", 400_000, [10, 5, 3, 3], 5)
     against_emcee(fs2000, ours)
     the_matlab_script(fs2000, baseline, plain)
     mode = json.loads((cases / "fs2000" / "reference.json").read_text())["mode"]["log_posterior"]
     gap = max(abs(fs2000.estimate(rng=seed).estimation.log_post - mode) for seed in range(10))
     harness.report("estimate on fs2000, 10 seeds", f"at most {gap:.1e} from Dynare's mode", gap < 0.01)
+
+
+def calibration():
     p_values = stats.kstest(calibration_ranks(400), "uniform").pvalue
     harness.report(
         "calibration, 400 data sets", f"p-values of uniform ranks {p_values.round(2)}", p_values.min() > 0.0025
     )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    cases = Path(sys.argv[1]) / "estimate"
+    parts = {"overhead": overhead, "closed_forms": closed_forms, "calibration": calibration}
+    parts["fs2000"] = lambda: on_fs2000(cases)
     for case in ("sw2007", "sw2007_paper_sample"):
-        one_model(cases / case, 1_000_000, [5, 3, 3, 3], 3)
+        parts[case] = lambda case=case: one_model(cases / case, 1_000_000, [5, 3, 3, 3], 3)
+    harness.run_parts(parts, sys.argv[2:])

@@ -156,3 +156,15 @@ def test_summary_exports_and_plots(conjugate, tmp_path):
         ("chain", "draw"),
         (4, 100),
     )
+
+
+def test_a_peak_behind_the_one_that_prior_draws_slide_down_to():
+    """The starts alone find it under four of these six seeds."""
+    gap = 9.0 * np.eye(6)[0]
+
+    def log_likelihood(x):
+        funnel = -0.5e4 * x @ x / (1 + np.sqrt(x @ x) / 0.3)
+        return np.logaddexp(funnel, 2 - 0.5 * (100 * x - gap) @ (100 * x - gap))
+
+    m = Model(log_likelihood, {f"x{i}": (-1.0, -8.0 * (i == 0), 2.0, "normal") for i in range(6)})
+    assert_allclose([m.estimate(rng=seed).estimation.mode[0] for seed in range(6)], 0.09, atol=0.005)

@@ -44,8 +44,9 @@ class Analysis:
     def _compute(self) -> Callable[[Scene], Outcome]:
         return (_FROM_SOLUTION | _FROM_DATA).get(self._method) or forecast.Forecaster(self._economy)
 
-    def __call__(self, x: Array, rng: np.random.Generator) -> Outcome:
-        solution = self._solve(x)
+    def __call__(self, x: Array, rng: np.random.Generator, known: Solution | Failure | None = None) -> Outcome:
+        """A `known` solution at `x` saves solving, except that a filter must check its start."""
+        solution = known if known is not None and self._method in _FROM_SOLUTION else self._solve(x)
         return solution if isinstance(solution, Failure) else self._compute(Scene(self._economy, solution, rng))
 
     def bands(self, draws: Array, quantiles: Sequence[float], rng: np.random.Generator, progress: bool) -> Any:

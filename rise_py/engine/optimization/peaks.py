@@ -17,6 +17,7 @@ from rise_py.engine.optimization.space import Space, Unbounded
 
 # A peak this far below the best, in log units, has no mass worth the cost of its Hessian.
 _FAR_BELOW = 15.0
+MANY_PEAKS = 12  # more are ripples, as on a noisy simulator
 _TIE = 1e-4  # along a flat ridge, the peak that was found first stays the best
 
 
@@ -75,6 +76,8 @@ def search(
     """
     peaks, idle = find_peaks(f, starts, progress, workers=workers), 0
     for _ in with_progress(range(_MOST_ROUNDS if widely else 0), "looking for other peaks", progress):
+        if len(peaks) >= MANY_PEAKS:
+            break
         weights = special.softmax([peak.log_mass / 4 for peak in peaks])
         base = peaks[rng.choice(len(peaks), p=weights)]
         known, peaks = peaks, find_peaks(f, _around(f, base, rng), False, peaks, workers, base.covariance)

@@ -9,7 +9,7 @@ import numpy as np
 from rise_py.common.reports import with_progress
 from rise_py.common.types import Array
 from rise_py.engine.optimization.climb import Peak
-from rise_py.engine.optimization.peaks import find_peaks
+from rise_py.engine.optimization.peaks import MANY_PEAKS, find_peaks
 from rise_py.engine.optimization.space import Unbounded
 from rise_py.engine.samplers.automatic.moves import GLIDES, HOP, JUMP, WALK, Mixer, Plan, Trial
 from rise_py.engine.samplers.automatic.regions import Region
@@ -17,7 +17,6 @@ from rise_py.engine.samplers.automatic.regions import Region
 # Shares of the warm-up. The last round only weighs the moves on the final screens.
 _ROUNDS = (0.06, 0.1, 0.17, 0.25, 0.32, 0.1)
 _SEARCHING_ROUNDS = (1, 2, 3)
-_MOST_REGIONS = 12
 _STRIDE = 20  # steps of a scouting chain from each of its starts
 # A peak with less than this share of the heaviest one's mass gets no screen of its own.
 _LIGHTEST = 1e-4
@@ -66,7 +65,7 @@ def warm_up(
         if not is_last:
             seen = [*((trial.end, trial.height) for trial in trials), *_scout(plan, f, trials, scouting, rng)]
             seen = [(u, height) for u, height in seen if height > -math.inf]
-            if number in _SEARCHING_ROUNDS and len(plan.regions) < _MOST_REGIONS:
+            if number in _SEARCHING_ROUNDS and len(plan.regions) < MANY_PEAKS:
                 known = [region.peak for region in plan.regions]
                 add_regions(plan, find_peaks(f, _surprises(plan, seen), False, known), rng)
             points = np.vstack([points, *(u for u, _ in seen)])
