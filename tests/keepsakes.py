@@ -11,12 +11,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import symengine as se
 from scipy import stats
 from sklearn import linear_model, neural_network, pipeline, preprocessing
 
 from rise_py import JointPrior, Model, emulate, fit, morris, sample, save, sensitivity
 from rise_py.engine import samplers
-from rise_py.engine.evaluation import Design
+from rise_py.engine.evaluation import Design, RestrictedPrior
 from rise_py.engine.inversion import coverage
 from rise_py.engine.inversion.guided import guided
 from rise_py.engine.surrogates import active_subspace, compare, doe, ei_maximize, gp, hierarchical, pce, regressor
@@ -66,6 +67,7 @@ def results():
     network = neural_network.MLPRegressor(hidden_layer_sizes=(4,), solver="lbfgs", max_iter=30)
     return {
         "prior": every_prior(),
+        "restricted": RestrictedPrior(m.priors, (x := se.symbols("a@ b@ c@")), [x[1] - se.exp(x[0]) / 5]),
         "design": design,
         "pce": fit(pce(priors=PRIORS, qnorm=0.9), design),
         "sparse": fit(pce(priors=PRIORS, order="auto"), design),
@@ -115,6 +117,7 @@ def _attributes(names):
 _SEEN = {
     "DataFrame": lambda table: table.to_dict("list"),
     "JointPrior": lambda p: [p.names, p.lb, p.ub, p.start, p.from_normal([[z] * len(p) for z in (-1.0, 0.5)])],
+    "RestrictedPrior": lambda p: [p.whole, p.groups, np.isfinite(p.logpdf(POINTS))],
     "Design": lambda d: [
         d.X[-3:],
         d.y[-3:],

@@ -52,19 +52,13 @@ class _Sheet:
     """The rows of a CSV file below the header that has the columns `keys`, without notes and empty rows."""
 
     def __init__(self, file: FilePath, keys: Sequence[str]) -> None:
-        from rise_py.dsge.data.csv_file import _check_quotes, _find_separator, _split
-        from rise_py.dsge.data.limits import check_size, read_text
-        from rise_py.dsge.data.table import HEADER_SEARCH_ROWS, Row, Table
+        from rise_py.dsge.data.csv_file import csv_table
+        from rise_py.dsge.data.limits import check_size
+        from rise_py.dsge.data.table import HEADER_SEARCH_ROWS, Row
 
         self.path: Path = as_path(file, "file", must_exist=True)
         check_size(self.path, self.path.stat().st_size)
-        text = read_text(self.path, "a CSV file")
-        try:
-            separator = _find_separator("\n".join(text.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]), keys)
-            self._table = table = Table(str(self.path), list(_split(text, separator)), separator)
-        except csv.Error as error:
-            raise ValueError(f"{self.path}: {error}; is a quotation mark left open?") from None
-        _check_quotes(self.path, text, table.rows)
+        self._table = table = csv_table(self.path, keys)
         top = table.rows[:HEADER_SEARCH_ROWS]
         self._header = header = max(top, key=lambda row: len({*keys} & {*row.cells}), default=Row(1, []))
         self.headings = [cell for cell in header.cells if cell]

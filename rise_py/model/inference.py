@@ -8,11 +8,11 @@ from rise_py.common.options import accepts_pairs, check_nargout, check_option_na
 from rise_py.common.types import Seed
 from rise_py.engine import inversion, samplers, surrogates
 from rise_py.engine import sensitivity as views
-from rise_py.engine.evaluation import Sharing, Workers
+from rise_py.engine.evaluation import RestrictedPrior, Sharing, Workers
 from rise_py.engine.optimization import Estimation, estimate_mode, journal_of_search
 from rise_py.engine.saving import load
 from rise_py.model.dynamics import ModelDynamics
-from rise_py.priors import as_prior
+from rise_py.priors import JointPrior, as_prior
 
 
 class Model(ModelDynamics):
@@ -76,6 +76,7 @@ class Model(ModelDynamics):
         return estimated
 
     def print_estimation_results(self) -> None:
+        """Print `estimation`: the mode, its standard deviations and the marginal data density."""
         print(self.estimation)
 
     @accepts_pairs
@@ -103,7 +104,7 @@ class Model(ModelDynamics):
             target = target or "log_likelihood"  # priors would break the nesting
         check_option_names("emulate", options, [*surrogates.EMULATE_OPTIONS, "target", "nargout"])
         check_nargout(nargout, 2)
-        surrogate = surrogates.emulate_function(self._target(target), self.priors, **options)
+        surrogate = surrogates.emulate_function(self._target(target), self._admitted_prior(), **options)
         if target is None or target == "log_posterior":
             self.surrogate = surrogate
         return first_outputs((surrogate, surrogate.design), nargout)
@@ -118,17 +119,28 @@ class Model(ModelDynamics):
         if target is None or isinstance(target, str):
             implied = getattr(self._likelihood, "implied_moments", None)
             posterior = views.Posterior(target != "log_likelihood", self.priors, implied, self._estimation)
-        return views.analyse(function, self.priors, posterior, **options)
+        return views.analyse(function, self._admitted_prior(), posterior, **options)
 
     @accepts_pairs
     def morris(self, *, target: Any = None, **options: Any) -> views.Screening:
         """Morris's screening on the true log posterior or `target`, under the priors."""
-        return views.morris(self._target(target), self.priors, **options)
+        return views.morris(self._target(target), self._admitted_prior(), **options)
 
     @accepts_pairs
     def saltelli(self, *, target: Any = None, **options: Any) -> surrogates.SobolIndices:
         """Sobol' indices of the true log posterior or `target` by Saltelli's estimator, under the priors."""
-        return views.saltelli(self._target(target), self.priors, **options)
+        return views.saltelli(self._target(target), self._admitted_prior(), **options)
+
+    def _admitted_prior(self) -> JointPrior:
+        """The prior, given the model's restrictions: the measure of its designs and indices."""
+        if self._economy is None or self._restrictions is None:
+            return self.priors
+        from rise_py.dsge.specification import parameter
+
+        calibration = self._economy.calibration(self._starts())
+        held = {parameter(name): value for name, value in calibration.items() if name not in self.priors}
+        margins = [formula.subs(held) for formula in self._economy.restrictions.formulas]
+        return RestrictedPrior(self.priors, [*map(parameter, self.names)], margins)
 
     def _emulator(self) -> surrogates.Surrogate:
         if self.surrogate is None:

@@ -9,7 +9,6 @@ from sklearn.svm import SVR
 
 from rise_py import RiseWarning, emulate, fit, invert, predict, refine, sobol
 from rise_py.engine.inversion import SurrogateLikelihood, calibrate, coverage
-from rise_py.engine.inversion.particles import particles
 from rise_py.engine.surrogates import (
     compare,
     design_quality,
@@ -23,6 +22,7 @@ from rise_py.engine.surrogates import (
     split,
 )
 from rise_py.engine.surrogates.curves import ERROR_SCALES
+from rise_py.engine.surrogates.particles import particles
 from rise_py.examples import afterslip
 
 SLOPES = np.array([np.ones(12), np.linspace(-1, 2, 12)])
@@ -47,7 +47,7 @@ def s(study):
 
 @pytest.fixture(scope="module")
 def linear():
-    X = doe(*BOX, 40, rng=0)
+    X = doe(*BOX, 48, rng=0)
     return fit(pce(*BOX, order=1), X, X @ SLOPES)
 
 
@@ -171,9 +171,8 @@ def test_the_likelihood_equals_the_dense_normal(s, data, error):
         return stats.multivariate_normal(s.predict(TRUTH)[seen], (noise + added)[seen][:, seen]).pdf(data[seen])
 
     if error == "local":
-        spread = s.cautious_factors(TRUTH[None])[0] @ s.shapes
-        modes = s.factors(TRUTH[None])[0] @ s.shapes
-        truncation = s.covariance(TRUTH) - modes.T @ modes
+        spread = s.scores_and_factors(TRUTH[None], local=True)[1][0] @ s.shapes
+        truncation = s.directions[s.modes :].T @ s.directions[s.modes :] + np.diag(s.scatter)
         expected = s.scale_weights @ [density(scale**2 * spread.T @ spread + truncation) for scale in ERROR_SCALES]
     else:
         expected = density(s.covariance() if error == "global" else 0)
@@ -224,7 +223,7 @@ def test_calibration_reaches_the_true_posterior(s, data):
 
 
 def test_failed_rows_are_left_out_and_reported():
-    X = doe(*BOX, 40, rng=0)
+    X = doe(*BOX, 48, rng=0)
     Y = X @ SLOPES
     Y[3, 5] = np.nan
     with pytest.warns(RiseWarning, match="left out"):

@@ -14,6 +14,12 @@ _SEPARATORS = ",;\t| "
 
 
 def read_csv(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    """The series `names` in a CSV file."""
+    return read_table(csv_table(path, names), names)
+
+
+def csv_table(path: Path, names: Sequence[str]) -> Table:
+    """A CSV file's cells as text, split by the separator under which a header shows most of `names`."""
     text = read_text(path, "a CSV file")
     top = "\n".join(text.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS])
     try:
@@ -22,7 +28,7 @@ def read_csv(path: Path, names: Sequence[str]) -> pd.DataFrame:
     except csv.Error as error:
         raise ValueError(f"{path}: {error}; is a quotation mark left open?") from None
     _check_quotes(path, text, rows)
-    return read_table(Table(str(path), rows, separator), names)
+    return Table(str(path), rows, separator)
 
 
 def _split(text: str, separator: str) -> Iterator[Row]:

@@ -4,6 +4,7 @@ from rise_py.engine.evaluation.density import Density
 from rise_py.engine.evaluation.design import Design, DesignError, Failures
 from rise_py.engine.evaluation.ledger import forget_target, seed_for
 from rise_py.engine.evaluation.outcomes import PENALTIES, Target, as_outcome, attempt
+from rise_py.engine.evaluation.restricted import RestrictedPrior, admitted, restricted_groups
 from rise_py.engine.evaluation.runner import Evaluator, Interrupted, evaluate
 from rise_py.engine.evaluation.workers import Running, Sharing, Workers
 
@@ -15,13 +16,16 @@ __all__ = [
     "Evaluator",
     "Failures",
     "Interrupted",
+    "RestrictedPrior",
     "Running",
     "Sharing",
     "Target",
     "Workers",
+    "admitted",
     "as_outcome",
     "attempt",
     "evaluate",
     "forget_target",
+    "restricted_groups",
     "seed_for",
 ]

@@ -47,6 +47,11 @@ class Failures(Mapping[int, Failure]):
         return len(self) / len(self._X)
 
     @property
+    def percent(self) -> str:
+        """`share` as text, which rounds no failure away."""
+        return f"{self.share:.0%}" if self.share >= 0.01 else f"{100 * self.share:.1g}%"
+
+    @property
     def drivers(self) -> dict[str, str]:
         """The parameters that tell failed rows from the rest, strongest first, and where each one fails."""
         if min(len(self), len(self._X) - len(self)) < 4:  # too few for the test's p-values
@@ -66,7 +71,7 @@ class Failures(Mapping[int, Failure]):
         where = ", ".join(f"{name} {side}" for name, side in self.drivers.items())
         first = next(iter(self))
         return (
-            f"{len(self)} of {len(self._X)} evaluations failed ({self.share:.0%}): {causes}"
+            f"{len(self)} of {len(self._X)} evaluations failed ({self.percent}): {causes}"
             + (f"; mostly with {where}" if where else "")
             + f". The first, in row {first}, was {self[first].reason}"
         )

@@ -10,9 +10,9 @@ from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Running, Target, seed_for
 from rise_py.engine.inversion.guided import guided
 from rise_py.engine.inversion.likelihood import Data, SurrogateLikelihood
-from rise_py.engine.inversion.particles import assess, particles
 from rise_py.engine.samplers import Chains
 from rise_py.engine.surrogates import Curves
+from rise_py.engine.surrogates.particles import assess, particles
 
 
 def _posterior_draws(s: Curves, data: Any, noise: Any, rng: np.random.Generator) -> Array:

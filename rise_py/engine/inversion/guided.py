@@ -7,11 +7,11 @@ import numpy as np
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
-from rise_py.engine.inversion.cloud import Cloud
 from rise_py.engine.samplers.contract import Sampler
 from rise_py.engine.samplers.course import Helpers, Walker
 from rise_py.engine.samplers.run import Run
 from rise_py.engine.samplers.streams import State, Stream, log_uniforms
+from rise_py.engine.surrogates.cloud import Cloud
 
 _SCREENED_STEPS = 12
 

@@ -11,10 +11,10 @@ from rise_py.common.reports import Report, warn, with_progress
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Running, Target, evaluate, seed_for
 from rise_py.engine.inversion.likelihood import ERRORS, SurrogateLikelihood
-from rise_py.engine.inversion.particles import particles
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import Curves, doe
 from rise_py.engine.surrogates.noise import Noise
+from rise_py.engine.surrogates.particles import particles
 
 if TYPE_CHECKING:
     import pandas as pd

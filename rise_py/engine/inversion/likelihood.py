@@ -8,6 +8,7 @@ import numpy as np
 from rise_py.common.options import check_choice
 from rise_py.common.points import as_numbers
 from rise_py.common.types import Array
+from rise_py.engine.evaluation import admitted
 from rise_py.engine.surrogates import Curves
 from rise_py.engine.surrogates.curves import ERROR_SCALES
 from rise_py.engine.surrogates.noise import Noise
@@ -61,11 +62,12 @@ class SurrogateLikelihood:
         self._log_weights = np.log(surrogate.scale_weights) if local else np.zeros(1)
 
     def at_rows(self, X: Array) -> Array:
-        gaps = self._data - self._surrogate.scores(X) @ self._shapes
+        """The log likelihood at each row."""
+        scores, factors = self._surrogate.scores_and_factors(X, local=self._error == "local")
+        gaps = self._data - scores @ self._shapes
         if self._error == "none":
             return self._constant - 0.5 * np.sum(gaps**2, axis=1)
-        s = self._surrogate
-        spread = (s.cautious_factors(X) if self._error == "local" else s.factors(X, local=False)) @ self._shapes
+        spread = factors @ self._shapes
         variances, axes = np.linalg.eigh(spread @ spread.transpose(0, 2, 1))
         pulls = (gaps[:, None] @ spread.transpose(0, 2, 1) @ axes) ** 2
         squared = self._scales[:, None] ** 2
@@ -74,4 +76,4 @@ class SurrogateLikelihood:
         return self._constant + np.logaddexp.reduce(self._log_weights - 0.5 * costs, axis=1)
 
     def __call__(self, x: Array) -> float:
-        return float(self.at_rows(x[None])[0])
+        return float(self.at_rows(x[None])[0]) if admitted(self._surrogate.priors, x[None])[0] else -math.inf

@@ -19,13 +19,16 @@ class Kind(NamedTuple):
 
 
 def plain(name: str, of: type, fields: str, **readers: Callable[[Any], Any]) -> Kind:
-    """For a class whose attributes and keywords are, at present, named as the `fields` are."""
+    """For a class whose attributes and keywords are, at present, named as the `fields` are.
+
+    A field that an earlier release did not write takes the class's default.
+    """
     keys = fields.split()
     return Kind(
         name,
         of,
         lambda thing: {key: getattr(thing, key) for key in keys},
-        lambda saved: of(**{key: readers[key](saved[key]) if key in readers else saved[key] for key in keys}),
+        lambda saved: of(**{key: readers.get(key, lambda same: same)(saved[key]) for key in saved.keys() & keys}),
     )
 
 

@@ -3,12 +3,30 @@
 from typing import Any
 
 import numpy as np
+import symengine as se
 from scipy import stats
 
+from rise_py.common.symbolic import Expr
+from rise_py.engine.evaluation import RestrictedPrior
 from rise_py.engine.saving.kinds import Fields, Kind
 from rise_py.priors import JointPrior, Marginal
 from rise_py.priors.dirichlet import Dirichlet
 from rise_py.priors.distributions import Distribution, Foreign, Standard, Tabulated, Uniform, scipy_parameters
+
+# What a restriction's formula is made of, by symengine's name for it.
+_OPERATIONS = {
+    name: getattr(se, name)
+    for name in "Add Mul Pow Abs Max Min sign floor ceiling log erf erfc gamma loggamma sin cos tan asin acos atan "
+    "sinh cosh tanh asinh acosh atanh And Or Not".split()
+} | {
+    "Equality": se.Eq,
+    "Unequality": se.Ne,
+    "LessThan": se.Le,
+    "StrictLessThan": se.Lt,
+    "BooleanTrue": lambda: se.true,
+    "BooleanFalse": lambda: se.false,
+    "Piecewise": lambda *parts: se.Piecewise(*zip(parts[::2], parts[1::2])),
+}
 
 
 def _scipy_family(name: str) -> Any:
@@ -79,4 +97,35 @@ def _read(saved: Fields) -> JointPrior:
     return JointPrior({part["name"]: _read_part(part, saved["trunc"]) for part in saved["parts"]}, saved["trunc"])
 
 
-KINDS = [Kind("prior", JointPrior, _write, _read)]
+def _write_formula(formula: Expr, symbols: list[Expr]) -> Any:
+    if formula in symbols:
+        return ["parameter", symbols.index(formula)]
+    if (operation := type(formula).__name__) in _OPERATIONS:
+        return [operation, *(_write_formula(part, symbols) for part in formula.args)]
+    if formula.free_symbols:
+        raise TypeError(f"cannot save a restriction that uses {operation}; write it without")
+    return int(formula) if formula.is_Integer else float(formula)
+
+
+def _read_formula(saved: Any, symbols: list[Expr]) -> Expr:
+    match saved:
+        case ["parameter", column]:
+            return symbols[column]
+        case [operation, *parts]:
+            return _OPERATIONS[operation](*(_read_formula(part, symbols) for part in parts))
+    return se.Integer(saved) if isinstance(saved, int) else se.RealDouble(float(saved))
+
+
+def _write_restricted(prior: RestrictedPrior) -> Fields:
+    return {"whole": prior.whole, "margins": [_write_formula(margin, prior.symbols) for margin in prior.margins]}
+
+
+def _read_restricted(saved: Fields) -> RestrictedPrior:
+    symbols = [se.Symbol(f"x@{column}") for column in range(len(saved["whole"]))]
+    return RestrictedPrior(saved["whole"], symbols, [_read_formula(margin, symbols) for margin in saved["margins"]])
+
+
+KINDS = [
+    Kind("prior", JointPrior, _write, _read),
+    Kind("restricted_prior", RestrictedPrior, _write_restricted, _read_restricted),
+]

@@ -49,7 +49,7 @@ def _read_process(saved: Fields, d: int) -> "Process":
     logs = [saved[f"log_{name}"] for name in ("nugget", "linear", "quadratic", "bend")]
     values = np.concatenate([saved["log_length_scales"], saved["skews"], logs])
     expect(T.shape == (len(y), d) and saved["weights"].shape == y.shape and len(values) == 2 * d + 4, "a gp's arrays")
-    hyper = Hyperparameters(saved["smoothness"], Warp(warp["edge"], warp["unit"], warp["side"]), values)
+    hyper = Hyperparameters(saved["smoothness"], Warp.over(y, warp["edge"], warp["unit"], warp["side"]), values)
     # The Cholesky factor is too large to keep. The weights are kept, as another machine would round them otherwise.
     process = fit_from(T, y, hyper, max_steps=0, noisiness=saved["noisiness"])
     process.level, process.variance, process.weights = saved["level"], saved["variance"], saved["weights"]
@@ -74,9 +74,7 @@ def _read_posterior(saved: Fields, d: int) -> "Posterior":
 
 
 def _read_gp(s: gp, saved: Fields) -> None:
-    from rise_py.engine.surrogates.kernels.covariance import sum_at_point
-
-    s._posterior, s._sum_at_point = _read_posterior(saved["posterior"], len(s.priors)), sum_at_point
+    s._take(_read_posterior(saved["posterior"], len(s.priors)))
 
 
 def _hierarchical_settings(s: hierarchical) -> Fields:

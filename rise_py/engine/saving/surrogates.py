@@ -120,7 +120,11 @@ def blank_of(of: type) -> Callable[[Fields, JointPrior], Surrogate]:
 
 KINDS = [
     Kind("design", Design, _write_design, _read_design),
-    plain("diagnostics", Diagnostics, "y fitted held_out P pointwise_sd weights failed"),
+    plain(
+        "diagnostics",
+        Diagnostics,
+        "y fitted held_out P pointwise_sd weights failed modelled_rmse modelled_variance",
+    ),
     family("pce", pce, settings_named("order qnorm"), blank_of(pce), _write_pce, _read_pce),
     family("curves", Curves, _curves_settings, blank_of(Curves), _write_curves, _read_curves),
 ]

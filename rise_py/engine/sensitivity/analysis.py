@@ -21,7 +21,7 @@ from rise_py.engine.sensitivity.identification import Identification, Moments, i
 from rise_py.engine.surrogates import EMULATE_OPTIONS, SobolIndices, Surrogate, emulate_function, pce
 from rise_py.engine.surrogates.emulation import SETTINGS, best_of, candidates, fit_each
 from rise_py.engine.surrogates.indices import subsets_of
-from rise_py.priors import JointPrior
+from rise_py.priors import JointPrior, as_prior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,7 +81,7 @@ class Sensitivity(Report, Saveable):
 
         sobol = self.sobol
         table = pd.DataFrame({"param": sobol.names, "sobol_main": sobol.main, "sobol_total": sobol.total})
-        table["hdmr_first"] = self._by_group(self.hdmr.first_order, np.sum)
+        table["hdmr_first"] = self.hdmr.first_order_by_group
         table["mcf_ks"], table["mcf_pval"] = (
             self._by_group(self.mcf.ks, np.max),
             self._by_group(self.mcf.pvalues, np.min),
@@ -141,8 +141,13 @@ def analyse(
                 "behaviour must be a function of a draw and its value, such as lambda x, y: y > 0"
             ) from None
     if groups is not None:
-        subsets_of(JointPrior(priors).groups, groups)
+        subsets_of(as_prior(None, None, priors), groups)
     method = options.pop("method", "auto")
+    if method == "hierarchical":
+        raise ValueError(
+            "a nested design is not spread like the prior, as HDMR and filtering need; "
+            "use sobol(emulate(m, method='hierarchical', ...)), or another method"
+        )
     surrogate = emulate_function(target, priors, method=method, **options)
     design = surrogate.design
     if design.y.ndim == 2:

@@ -6,6 +6,7 @@ It shares no code with the chaos expansions, so it is a check on them.
 import itertools
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -15,7 +16,7 @@ from rise_py.common.options import accepts_pairs, check_choice, suggest, whole_n
 from rise_py.common.points import as_numbers, as_rows
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Indices, Seed
-from rise_py.engine.evaluation import Design, Running, evaluate, seed_for
+from rise_py.engine.evaluation import Design, Running, evaluate, restricted_groups, seed_for
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.diagnostics import is_constant, r_squared
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _DEGREES = {1: 10, 2: 5, 3: 2}
 _LEADING = {1: 10**9, 2: 9, 3: 6}
 _FEWEST_POINTS = 12
+_PRIOR_DRAWS = 4096
 
 
 class Metamodel(NamedTuple):
@@ -108,10 +110,28 @@ class hdmr(Report, Saveable):
         degree = self.pol_order or min(_DEGREES[1], self._split // 4)
         self._rotations = np.tile(np.eye(degree + 1), (len(self.names), 1, 1))
         table = self._legendre(self._X[: self._split])
+        restricted = [j for columns in restricted_groups(self.design.priors).values() for j in columns]
+        of_prior = self._legendre(self._prior_draws) if restricted else table
         for j in self._free:
             uneven = stats.kstest(table[j, :, 1], "uniform", (-(3**0.5), 12**0.5)).pvalue < 1e-4
-            if optimal or (optimal is None and uneven and not self.design.failures and not self.design.adaptive):
-                self._rotations[j] = np.linalg.pinv(np.linalg.qr(table[j] / math.sqrt(self._split), mode="r"), 1e-8)
+            if j in restricted and not optimal:
+                self._rotations[j] = _orthonormalising(of_prior[j])
+            elif optimal or (optimal is None and uneven and not self.design.failures and not self.design.adaptive):
+                self._rotations[j] = _orthonormalising(table[j])
+
+    @cached_property
+    def _prior_draws(self) -> Array:
+        return doe(n=_PRIOR_DRAWS, priors=self.design.priors, scheme="sobol", rng=0)
+
+    def _variance_of(self, chosen: Sequence[bool]) -> float:
+        """Of the sum of the `chosen` components. Those of restricted parameters are correlated."""
+        if not restricted_groups(self.design.priors):
+            return float(self._variances @ np.array(chosen))
+        return float(np.var(self._parts_over_prior @ np.array(chosen)))
+
+    @cached_property
+    def _parts_over_prior(self) -> Array:
+        return self._parts(self._prior_draws)
 
     def _columns(self, X: Array, terms: list[tuple[tuple[int, ...], tuple[int, ...]]]) -> Array:
         table = self._legendre(X) @ self._rotations
@@ -132,7 +152,7 @@ class hdmr(Report, Saveable):
             self.f0, self.coefficients, noise = _regress(self._columns(X, self._terms), y, self._owners, kinds)
             own = dict(zip(self.components, self._variances))
             ranked.sort(key=lambda j: -own[(j,)])
-        self.D = math.nan if is_constant(y) else float(self._variances.sum() + noise)
+        self.D = math.nan if is_constant(y) else self._variance_of([True] * len(self.components)) + noise
 
     @property
     def first_order(self) -> Array:
@@ -140,6 +160,12 @@ class hdmr(Report, Saveable):
         shares = np.zeros(len(self.names)) * self.D
         shares[self._free] = self._variances[: len(self._free)] / self.D
         return shares
+
+    @property
+    def first_order_by_group(self) -> Array:
+        """The same for each of the prior's independent groups, with the interactions inside a group."""
+        groups = self.design.priors.groups.values()
+        return np.array([self._variance_of([{*c} <= {*group} for c in self.components]) for group in groups]) / self.D
 
     @property
     def aggregate(self) -> "pd.DataFrame":
@@ -203,6 +229,11 @@ class hdmr(Report, Saveable):
 
     def _format(self, number: float) -> str:
         return f"{number:.4f}"
+
+
+def _orthonormalising(polynomials: Array) -> Array:
+    """The combinations of these columns that are orthonormal on their rows."""
+    return np.linalg.pinv(np.linalg.qr(polynomials / math.sqrt(len(polynomials)), mode="r"), 1e-8)
 
 
 def _regress(columns: Array, y: Array, owners: Indices, kinds: Indices) -> tuple[float, Array, float]:

@@ -9,9 +9,19 @@ import numpy as np
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Running, Target, evaluate, seed_for
+from rise_py.engine.evaluation import (
+    PENALTIES,
+    Design,
+    DesignError,
+    RestrictedPrior,
+    Running,
+    Target,
+    evaluate,
+    seed_for,
+)
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import SobolIndices
+from rise_py.engine.surrogates.indices import restriction_notes
 from rise_py.priors import JointPrior, as_prior
 
 if TYPE_CHECKING:
@@ -25,6 +35,7 @@ class Screening(Report, Saveable):
     """Morris's elementary effects, for a step across each prior's probabilities.
 
     `mu_star` is their mean size, within `mu_star_error` 19 times in 20. A large `sigma` marks nonlinearity.
+    A step of several dependent parameters has no sign, so their `sigma` is that of the sizes.
     """
 
     names: list[str]
@@ -47,7 +58,11 @@ class Screening(Report, Saveable):
     def _format(self, number: float) -> str:
         return f"{number:.4g}"
 
+    def _notes(self) -> list[str]:
+        return restriction_notes(self.design.priors)
+
     def plot(self, ax: Any = None) -> Any:
+        """`sigma` against `mu_star`. Returns the matplotlib figure."""
         from rise_py.plots.sensitivity import plot_screening
 
         return plot_screening(self.names, self.mu_star, self.sigma, ax)
@@ -56,7 +71,7 @@ class Screening(Report, Saveable):
 def _problem(priors: JointPrior) -> dict[str, Any]:
     """The unit cube, which the prior's inverse cdf maps to parameters."""
     problem = {"num_vars": len(priors), "names": list(priors.names), "bounds": [[0.0, 1.0]] * len(priors)}
-    labels = [key for key, columns in priors.groups.items() for _ in columns]
+    labels = [key for _, key in sorted((j, key) for key, columns in priors.groups.items() for j in columns)]
     return problem | ({"groups": labels} if len(priors.groups) < len(priors) else {})
 
 
@@ -93,19 +108,15 @@ def morris(
     prior, seed = as_prior(None, None, priors), _seed(rng, running)
     problem = _problem(prior)
     U = sampling.sample(problem, whole_number("trajectories", trajectories, 2), _LEVELS, seed=seed)
-    # The middle of each slice of probability, since its ends may be infinite.
-    design, rows = _run(
-        target,
-        prior,
-        (U * (_LEVELS - 1) + 0.5) / _LEVELS,
-        len(prior.groups) + 1,
-        penalty=penalty,
-        progress=progress,
-        **running,
-    )
+    levels = (U * (_LEVELS - 1) + 0.5) / _LEVELS  # the middle of each slice of probability, whose ends may be infinite
+    if isinstance(prior, RestrictedPrior):
+        levels = prior.admitted_levels(levels, tail=0.5 / _LEVELS)
+    size = len(prior.groups) + 1
+    design, rows = _run(target, prior, levels, size, penalty=penalty, progress=progress, **running)
     found = analysis.analyze(problem, U[rows], design.y[rows], num_levels=_LEVELS, seed=seed)
-    columns = (np.asarray(found[key], dtype=float) for key in ("mu_star", "mu_star_conf", "sigma"))
-    return Screening(list(prior.groups), next(columns), next(columns), next(columns), design)
+    mu_star, error, sigma = (np.asarray(found[key], dtype=float) for key in ("mu_star", "mu_star_conf", "sigma"))
+    sigma = np.where(np.isnan(sigma), error / 1.96 * math.sqrt(rows.sum() / size), sigma)
+    return Screening(list(prior.groups), mu_star, error, sigma, design)
 
 
 @accepts_pairs
@@ -130,8 +141,7 @@ def saltelli(
     design, rows = _run(target, prior, U, len(prior.groups) + 2, penalty=penalty, progress=progress, **running)
     found = analysis.analyze(problem, design.y[rows], False, keep_resamples=True, seed=seed)
     resampled = np.column_stack([found["S1_conf_all"], found["ST_conf_all"], np.ones(len(found["ST_conf_all"]))])
-    note = f"From {len(design):,} true evaluations" + (
-        ", over the part of the prior that works." if design.failures else "."
-    )
+    where = ", over the part of the prior that works" if design.failures else ""
+    notes = (f"From {len(design):,} true evaluations{where}.", *restriction_notes(prior))
     main, total, variance = found["S1"].clip(0, 1), found["ST"].clip(0, 1), float(design.y[rows].var())
-    return SobolIndices(list(prior.groups), main, total, variance, math.nan, level, (note,), resampled.copy)
+    return SobolIndices(list(prior.groups), main, total, variance, math.nan, level, notes, resampled.copy)

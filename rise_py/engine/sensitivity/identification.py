@@ -127,7 +127,7 @@ def _stays_at_its_prior(estimation: Estimation, j: int) -> bool:
 def flat_directions(moments: Moments, priors: JointPrior, points: Array) -> list[list[int]]:
     """The sets of parameters along which a model's implied moments stand still at all of `points` (Iskrev 2010)."""
     free = np.flatnonzero(priors.lb < priors.ub)
-    steps = 1e-4 * np.diag(np.ptp(priors.ppf([[0.16] * len(priors), [0.84] * len(priors)]), axis=0))[free]
+    steps = 1e-4 * np.diag([np.ptp(prior.ppf([0.16, 0.84])) for prior in priors.values()])[free]
     links = []
     for x in points:
         ends = [(moments(x + step), moments(x - step)) for step in steps]

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,16 +12,18 @@ from rise_py.common.options import accepts_pairs, check_nargout, check_option_na
 from rise_py.common.points import as_points
 from rise_py.common.reports import warn
 from rise_py.common.types import Array, Mask, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target
+from rise_py.engine.evaluation import PENALTIES, Design, DesignError, Target, admitted
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.diagnostics import Diagnostics, is_constant, r_squared, rank_correlation
 from rise_py.engine.surrogates.indices import SobolIndices, Variances, sobol_indices
-from rise_py.engine.surrogates.inputs import Inputs, nearest
+from rise_py.engine.surrogates.inputs import Inputs, far_from
 from rise_py.priors import JointPrior
 
 
 class Surrogate(ABC, Saveable):
     """An emulator of a function over `priors`. It is a value: `fit` and `refine` return a new one."""
+
+    refines_point_by_point = True
 
     def __init__(self, priors: JointPrior, **settings: Any) -> None:
         self.priors = priors
@@ -57,9 +59,14 @@ class Surrogate(ABC, Saveable):
     @abstractmethod
     def describe(self) -> str: ...
 
-    def _sd(self, X: Array) -> Array:
-        """Unless a family knows better, one figure for all points: the held-out error."""
-        return np.full(len(X), self.diagnostics.rmse)
+    def _mean_and_sd(self, X: Array) -> tuple[Array, Array]:
+        """Unless a family knows better, the sd is one figure for all points: the held-out error."""
+        return self._mean(X), np.full(len(X), self.diagnostics.rmse)
+
+    def _of_columns(self, parts: Sequence[Self], X: Array, with_sd: bool) -> Array:
+        """The means of the `parts` that `fit_columns` gave, then perhaps their sds. Axes (those, point, part)."""
+        each = [part._mean_and_sd(X) if with_sd else [part._mean(X)] for part in parts]
+        return np.moveaxis(np.array(each), 0, -1)
 
     def error_covariance(self, X: Array) -> Array | None:
         """Of the errors at the rows of `X`, for a family that models them."""
@@ -166,8 +173,8 @@ class Surrogate(ABC, Saveable):
     def _predict_with_options(self, points: Array, *, nargout: int = 1, return_std: bool = False) -> Any:
         if check_nargout(nargout, 2) == 1 and not return_std:
             return self._mean(points)
-        sd = self._sd(points.reshape(-1, len(self._names)))
-        return self._mean(points), float(sd[0]) if points.ndim == 1 else sd
+        mean, sd = self._mean_and_sd(points.reshape(-1, len(self._names)))
+        return (self._mean(points), float(sd[0])) if points.ndim == 1 else (mean, sd)
 
     @accepts_pairs
     def holdout_r2(self, X: Any, y: Any, *, nargout: int = 1, penalty: Any = PENALTIES) -> Any:
@@ -199,16 +206,13 @@ class Surrogate(ABC, Saveable):
         return refine(self, f, nadd, **options)
 
     def outside(self, x: Any) -> Any:
-        """Whether a prediction at a point, or at each row, extrapolates: the point breaks a bound, or lies half as
-        far again from the design as the design's most isolated points do from each other."""
+        """Whether a prediction at a point, or at each row, extrapolates: the point breaks a bound or a restriction,
+        or lies half as far again from the design as the design's most isolated points do from each other."""
         points = as_points(x, self._names)
-        rows, known = (
-            points.reshape(-1, len(self._names)),
-            np.unique(self.inputs(self.design.X[self.design.valid]), axis=0),
-        )
-        flags = ~np.all((self.priors.lb <= rows) & (rows <= self.priors.ub), axis=1)
-        spacing = np.quantile(nearest(known, known, 2)[1], 0.99)
-        flags[~flags] = nearest(self.inputs(rows[~flags]), known)[1] > 1.5 * spacing
+        rows = points.reshape(-1, len(self._names))
+        known = np.unique(self.inputs(self.design.X[self.design.valid]), axis=0)
+        flags = ~(np.all((self.priors.lb <= rows) & (rows <= self.priors.ub), axis=1) & admitted(self.priors, rows))
+        flags[~flags] = far_from(self.inputs(rows[~flags]), known)
         return bool(flags[0]) if points.ndim == 1 else flags
 
     def as_sklearn(self) -> Any:
@@ -243,7 +247,8 @@ class Surrogate(ABC, Saveable):
             low, high = self.priors[self._names[j]].ppf([0.01, 0.99])
             line = np.tile(centre, (101, 1))
             line[:, j] = np.linspace(min(low, centre[j]), max(high, centre[j]), len(line))
-            slices[self._names[j]] = (centre[j], line[:, j], *self.predict(line, return_std=True))
+            band = np.where(admitted(self.priors, line), self.predict(line, return_std=True), np.nan)
+            slices[self._names[j]] = (centre[j], line[:, j], *band)
         return plot_slices(slices)
 
     def __repr__(self) -> str:

@@ -138,26 +138,27 @@ class Curves(Surrogate):
         return Diagnostics(y, fitted, held_out, sum(check.P for check in checks), self._output_sds(sds), weights)
 
     def scores(self, X: Array) -> Array:
-        return np.array([part._mean(X) for part in self._parts]).T
+        """Each mode's weight, at a point or at each row."""
+        return self.family._of_columns(self._parts, X, with_sd=False)[0]
 
-    def _score_sds(self, X: Array) -> Array:
-        return np.array([part._sd(X) for part in self._parts]).T
+    def _scores_and_sds(self, X: Array) -> Array:
+        return self.family._of_columns(self._parts, X, with_sd=True)
 
-    def factors(self, X: Array, local: bool = True) -> Array:
-        """For each row of `X`, a matrix F such that the scores' errors have covariance F'F.
+    def scores_and_factors(self, X: Array, local: bool) -> tuple[Array, Array]:
+        """At each row of `X`, the scores and a matrix F such that their errors have covariance F'F.
 
-        Without `local` it is one matrix for all points, that of the held-out errors: C_p.
+        A `local` one has a floor, since a posterior seeks out the places where the sd is too small. Otherwise it
+        is one matrix for all points, that of the held-out errors: C_p.
         """
-        return self._mixing * self._score_sds(X)[:, None, :] if local else self._global[None]
-
-    def cautious_factors(self, X: Array) -> Array:
-        """Local `factors` with a floor. A posterior seeks out the places where the sd is too small."""
-        return self._mixing * np.sqrt(self._score_sds(X) ** 2 + self._floor)[:, None, :]
+        if not local:
+            return self.scores(X), self._global[None]
+        scores, sds = self._scores_and_sds(X)
+        return scores, self._mixing * np.sqrt(sds**2 + self._floor)[:, None, :]
 
     def focused_on(self, draws: Array) -> "Curves":
         """A copy whose floor is set by the error among `draws`, not over the prior."""
         focused = copy.copy(self)
-        focused._floor = _FLOOR * np.mean(self._score_sds(draws) ** 2, axis=0)
+        focused._floor = _FLOOR * np.mean(self._scores_and_sds(draws)[1] ** 2, axis=0)
         return focused
 
     def _output_sds(self, sds: Array) -> Array:
@@ -167,14 +168,16 @@ class Curves(Surrogate):
     def _mean(self, points: Array) -> Array:
         return self.centre + self.scores(points) @ self.shapes
 
-    def _sd(self, X: Array) -> Array:
-        return self._output_sds(self._score_sds(X))
+    def _mean_and_sd(self, X: Array) -> tuple[Array, Array]:
+        scores, sds = self._scores_and_sds(X)
+        return self.centre + scores @ self.shapes, self._output_sds(sds)
 
     def covariance(self, x: Any = None) -> Array:
         """Of the errors of all outputs at a point or at each row, truncation included; without `x`, over the prior."""
         self._fitted()
         points = self.priors.start if x is None else as_points(x, self._names)
-        spread = self.factors(points.reshape(-1, len(self._names)), x is not None) @ self.shapes
+        sds = self._scores_and_sds(points.reshape(-1, len(self._names)))[1]
+        spread = (self._global[None] if x is None else self._mixing * sds[:, None, :]) @ self.shapes
         rest = self.directions[len(self.shapes) :]
         covariances = spread.transpose(0, 2, 1) @ spread + rest.T @ rest + np.diag(self.scatter)
         return covariances[0] if points.ndim == 1 else covariances
@@ -183,9 +186,12 @@ class Curves(Surrogate):
     def _predict_with_options(
         self, points: Array, *, nargout: int = 1, return_std: bool = False, return_cov: bool = False
     ) -> Any:
-        count, outputs = check_nargout(nargout, 3), [self._mean(points)]
+        count = check_nargout(nargout, 3)
         if count > 1 or return_std:
-            outputs.append(self._sd(points.reshape(-1, len(self._names))).reshape(outputs[0].shape))
+            both = self._mean_and_sd(points.reshape(-1, len(self._names)))
+            outputs = [values[0] if points.ndim == 1 else values for values in both]
+        else:
+            outputs = [self._mean(points)]
         if count > 2 or return_cov:
             outputs.append(self.covariance(points))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -216,7 +222,7 @@ class Curves(Surrogate):
     @accepts_pairs
     def sobol(self, *, groups: Any = None, level: float = 0.9, rng: Seed = 0) -> SobolIndices:
         """Indices of the whole curve, with those of each output in `main_by_output` and `total_by_output`."""
-        _, subsets = subsets_of(self.priors.groups, groups)
+        _, subsets = subsets_of(self.priors, groups)
         A, B = paired_samples(self.inputs, 8192, np.random.default_rng(rng))
         found = moments(lambda T: self._mean(self.inputs.points(T)), A, B, subsets)
         closed, total = np.clip(shares_of(found), 0, 1)

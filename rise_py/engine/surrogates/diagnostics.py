@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,9 @@ class Diagnostics:
 
     `P` counts the fitted terms or hyperparameters. `note` says why a figure is undefined (NaN), if one is.
     `weights`, for an adaptive design, are the shares of the prior that the rows stand for.
+
+    Where rare extreme values decide the error, a design seldom holds one. A family that models its error then
+    gives the `modelled_rmse` and the target's `modelled_variance` over the prior, and the worse figure counts.
     """
 
     y: Array
@@ -71,6 +74,8 @@ class Diagnostics:
     pointwise_sd: Array | None = None
     weights: Array | None = None
     failed: int = 0
+    modelled_rmse: float = 0.0
+    modelled_variance: float = 0.0
 
     @property
     def N(self) -> int:
@@ -84,13 +89,22 @@ class Diagnostics:
 
     @cached_property
     def Q2(self) -> float:
-        """The share of variance explained on held-out points."""
-        return r_squared(self.y, self.held_out, self.weights)
+        """The share of variance that the fit is expected to explain on new points."""
+        held_out = r_squared(self.y, self.held_out, self.weights)
+        if self.rmse == self.modelled_rmse > 0:
+            return min(held_out, 1 - self.modelled_rmse**2 / self.modelled_variance)
+        return held_out
 
     @cached_property
     def rmse(self) -> float:
-        """The root mean squared error on held-out points."""
-        return float(np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean()))
+        """The root mean squared error to expect on new points."""
+        held_out = np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean())
+        return max(float(held_out), self.modelled_rmse)
+
+    def with_model(self, mean: Array, sd: Array) -> "Diagnostics":
+        """Given predictions at draws from the prior."""
+        square = float(np.mean(sd**2))
+        return replace(self, modelled_rmse=math.sqrt(square), modelled_variance=float(mean.var()) + square)
 
     @cached_property
     def spearman(self) -> float:
@@ -116,7 +130,7 @@ class Diagnostics:
 
     def __repr__(self) -> str:
         return (
-            f"Q2 {self.Q2:.4f}, Spearman {self.spearman:.4f} and rmse {self.rmse:.4g} on held-out points; "
+            f"Q2 {self.Q2:.4f}, Spearman {self.spearman:.4f} and rmse {self.rmse:.4g} for new points; "
             f"R2 {self.R2:.4f}; N {self.N}, P {self.P}"
             + (f"; {self.failed} failed" if self.failed else "")
             + (f"\nQ2 is undefined: {self.note}" if self.note else "")

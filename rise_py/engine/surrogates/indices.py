@@ -12,8 +12,10 @@ import numpy as np
 from rise_py.common.options import suggest
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Mask, Seed
+from rise_py.engine.evaluation import restricted_groups
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates.diagnostics import is_constant
+from rise_py.priors import JointPrior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,15 +135,43 @@ class SobolIndices(Report, Saveable):
         return self.__dict__ | {"_drawn": self._drawn, "_draw": None, "_of_pairs": None}
 
 
-def subsets_of(own: dict[str, list[int]], groups: Mapping[str, Sequence[str]] | None) -> tuple[list[str], Mask]:
+def restriction_notes(priors: JointPrior) -> list[str]:
+    """What a table of indices says about a restricted prior."""
+    note = "The prior is cut to the points that the restrictions admit. Parameters that they tie share one index."
+    return [note] if restricted_groups(priors) else []
+
+
+def subsets_of(priors: JointPrior, groups: Mapping[str, Sequence[str]] | None) -> tuple[list[str], Mask]:
+    """The labels and the columns of the user's `groups`, or of the prior's own independent ones."""
+    own = priors.groups
+    known = {name: [column] for column, name in enumerate(priors.names)} | own
     chosen = {name: [name] for name in own} if groups is None else groups
-    subsets = np.zeros((len(chosen), sum(map(len, own.values()))), dtype=bool)
+    subsets = np.zeros((len(chosen), len(priors)), dtype=bool)
     for subset, (label, members) in zip(subsets, chosen.items()):
         for name in [members] if isinstance(members, str) else members:
-            if name not in own:
-                raise ValueError(f"group {label!r}: {name!r} is not a parameter or a whole block; {suggest(name, own)}")
-            subset[own[name]] = True
+            if name not in known:
+                raise ValueError(f"group {label!r}: {name!r} is not a parameter or a block; {suggest(name, known)}")
+            subset[known[name]] = True
+        for name, columns in own.items():
+            if subset[columns].any() and not subset[columns].all():
+                raise ValueError(f"group {label!r} splits {name!r}, which is one dependent block; take all of it")
     return list(chosen), subsets
+
+
+def _doubted(found: Variances, q2: float, rng: Seed) -> Variances:
+    """A poor fit's model of its own error is no better than the fit. As Q2 falls to 0, the draws give way to
+    shares about which nothing is known but that most are small."""
+    if not q2 < POOR_Q2:
+        return found
+
+    def draw() -> Array:
+        rows, generator = found.draw(), np.random.default_rng(rng).spawn(1)[0]
+        count, doubt = rows.shape[1] // 2, min(1 - q2 / POOR_Q2, 1.0)
+        total = generator.random((len(rows), count)) ** max(count / 2, 2)
+        unknown = np.hstack([total * generator.random(total.shape), total, np.ones((len(rows), 1))])
+        return np.where(generator.random((len(rows), 1)) < doubt / 2, unknown * found.estimate[-1], rows)
+
+    return Variances(found.estimate, draw)
 
 
 def sobol_indices(
@@ -150,8 +180,12 @@ def sobol_indices(
     if not 0 < level < 1:
         raise ValueError(f"level is a probability, such as 0.9; got {level!r}")
     design, diagnostics = surrogate.design, surrogate.diagnostics
-    names, subsets = subsets_of(surrogate.priors.groups, groups)
-    estimate, draw = surrogate.variances(subsets, rng)
+    names, subsets = subsets_of(surrogate.priors, groups)
+
+    def variances(chosen: Mask) -> Variances:
+        return _doubted(surrogate.variances(chosen, rng), diagnostics.Q2, rng)
+
+    estimate, draw = variances(subsets)
 
     cautions = []
     if is_constant(diagnostics.y) or not estimate[-1] > 0:
@@ -160,30 +194,20 @@ def sobol_indices(
     elif diagnostics.note:
         cautions.append(f"The fit is unchecked, as Q2 is undefined: {diagnostics.note}.")
     elif diagnostics.Q2 < POOR_Q2:
-        cautions.append(
-            f"Poor fit: Q2 is {diagnostics.Q2:.2f}, so the indices may be far off; add points, or try method='auto'."
-        )
+        other = ", or try method='auto'" if isinstance(surrogate.settings.get("order"), int) else ""
+        cautions.append(f"Poor fit: Q2 is {diagnostics.Q2:.2f}, so the indices may be far off; add points{other}.")
     for caution in cautions:
         warn(caution)
     if design.failures:
         cautions.append(
-            f"{design.failures.share:.0%} of the evaluations failed. The indices are over the whole prior, "
+            f"{design.failures.percent} of the evaluations failed. The indices are over the whole prior, "
             "with the emulator extrapolated to where the target fails."
         )
 
-    def of_pairs(pairs: list[tuple[int, int]]) -> Variances:
-        return surrogate.variances(np.array([subsets[i] | subsets[j] for i, j in pairs]), rng)
+    cautions += restriction_notes(surrogate.priors)
 
-    def draw_with_bias() -> Array:
-        # Shrinking and dropping terms leaves errors that move with the prediction, which coefficients' sds miss.
-        rows, shares = draw(), np.concatenate(shares_of(estimate)).clip(0, 1)
-        products = (diagnostics.y - diagnostics.held_out) * (diagnostics.y - diagnostics.y.mean())
-        size = 2 * math.sqrt(np.average(products**2, weights=diagnostics.weights) / diagnostics.N)
-        size = math.hypot(size, 0.7 * diagnostics.rmse**2)  # and what is unexplained belongs to some input
-        normals = np.random.default_rng(rng).standard_normal((len(rows), len(shares)))
-        own = np.nan_to_num(np.hstack(shares_of(rows)).var(axis=0)) * estimate[-1] ** 2
-        rows[:, :-1] += np.sqrt(np.maximum(size**2 * shares * (1 - shares) - own, 0)) * normals
-        return rows
+    def of_pairs(pairs: list[tuple[int, int]]) -> Variances:
+        return variances(np.array([subsets[i] | subsets[j] for i, j in pairs]))
 
     closed, total = shares_of(estimate)
     total, unexplained = total.clip(0, 1), min(max(1 - diagnostics.Q2, 0.0), 1.0)
@@ -195,6 +219,6 @@ def sobol_indices(
         unexplained,
         level,
         tuple(cautions),
-        draw_with_bias if surrogate.settings.get("order") == "auto" else draw,
+        draw,
         of_pairs,
     )

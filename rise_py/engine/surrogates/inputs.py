@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import spatial
 
-from rise_py.common.types import Array, Indices
+from rise_py.common.types import Array, Indices, Mask
+from rise_py.engine.evaluation import Design, admitted, restricted_groups
 from rise_py.priors import JointPrior, Marginal
 from rise_py.priors.distributions import Uniform
 
@@ -14,6 +15,7 @@ PLAIN, LOG, ASINH, RECIPROCAL = 0.0, 1.0, 2.0, 3.0
 # An exponential has kurtosis 9. Far above that, a polynomial's variance comes from points that no design holds.
 _HEAVY_KURTOSIS = 15.0
 _CORRELATED = 0.6
+_DRAWS = 2000
 
 
 class Inputs:
@@ -110,9 +112,12 @@ class Inputs:
 
     def mismatches(self, X: Array) -> list[str]:
         """Indices and Q2 presume that the points are spread like the prior. The ways in which these are not."""
-        names, t = np.array(self.priors.names)[self.free], self(X)[:, self.free]
+        judged = self.free.copy()
+        for columns in restricted_groups(self.priors).values():
+            judged[columns] = False
+        names, t = np.array(self.priors.names)[judged], self(X)[:, judged]
         n = len(t)
-        if n < 10:
+        if n < 10 or not judged.any():
             return []
         found = []
         means, spreads = t.mean(axis=0), t.std(axis=0)
@@ -136,14 +141,45 @@ class Inputs:
 
     def prior_shares(self, X: Array) -> Array:
         """The share of the prior that is nearer to each row of `X` than to the others."""
-        draws = self(self.priors.sample(max(4000, 10 * len(X)), rng=0))
-        return np.bincount(nearest(draws, self(X))[0], minlength=len(X)) / len(draws)
+        return shares_nearest(self.prior_draws(len(X)), self(X))
+
+    @cached_property
+    def _draws(self) -> Array:
+        return self.priors.sample(_DRAWS, rng=0)
+
+    def working_draws(self, design: Design) -> Array:
+        """Fixed draws from the prior, but for those that `design` suggests would fail."""
+        hopeful = likely_to_work(self(self._draws), self, design)
+        return self._draws[hopeful] if hopeful.any() else self._draws
+
+    def prior_draws(self, sites: int) -> Array:
+        """Enough coordinates of fixed draws to share out among that many sites."""
+        return self(self.priors.sample(max(4000, 10 * sites), rng=0))
 
 
 def nearest(points: Array, sites: Array, rank: int = 1) -> tuple[Indices, Array]:
     """For each row of `points`, the `rank`th nearest row of `sites` and its distance."""
     distances, rows = spatial.KDTree(sites).query(points, [rank])
     return rows[:, 0], distances[:, 0]
+
+
+def shares_nearest(points: Array, sites: Array) -> Array:
+    """The share of `points` that is nearest to each row of `sites`."""
+    return np.bincount(nearest(points, sites)[0], minlength=len(sites)) / len(points)
+
+
+def far_from(points: Array, sites: Array) -> Mask:
+    """Whether each of `points` is half as far again from `sites` as the most isolated of those are from each other."""
+    return nearest(points, sites)[1] > 1.5 * np.quantile(nearest(sites, sites, 2)[1], 0.99)
+
+
+def likely_to_work(T: Array, inputs: Inputs, design: Design, margin: float = 1.0) -> Mask:
+    """Whether each row of coordinates is admitted, and `margin` times as far from any failure as from some success."""
+    hopeful = admitted(inputs.priors, inputs.points(T))
+    if design.failures:
+        evaluated = inputs(design.X)
+        hopeful &= nearest(T, evaluated[~design.valid])[1] > margin * nearest(T, evaluated[design.valid])[1]
+    return hopeful
 
 
 def _choose_map(prior: Marginal, for_tails: float) -> tuple[float, float, float, float, float]:

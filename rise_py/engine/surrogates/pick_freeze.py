@@ -23,17 +23,30 @@ def pick_freeze(
     """The estimate comes from `mean`. Draws add what each column of `paths()` changes, and the error of the
     integration. Both functions take coordinates.
     """
-    pairs = [paired_samples(inputs, _POINTS, rng) for _ in range(_REPLICATES)]
-    replicates = np.array([moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
-    estimate = replicates.mean(axis=0)
+    estimate, changed = integrals(mean, inputs, subsets, rng)
 
     def draw() -> Array:
-        changes = moments(paths(), pairs[0][0], pairs[0][1], subsets) - replicates[0]
-        changes += rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
+        changes = changed(paths())
         # Paths are rougher than the mean, and the truth may be or not: so a change counts in either direction.
         return np.vstack([estimate + changes, estimate - changes])
 
     return Variances(estimate, draw)
+
+
+def integrals(
+    mean: Callable[[Array], Array], inputs: Inputs, subsets: Mask, rng: np.random.Generator
+) -> tuple[Array, Callable[[Callable[[Array], Array]], Array]]:
+    """The `moments` of `mean`, and a function that gives what each output of a variant of it changes in them,
+    plus a draw of the integration's error."""
+    pairs = [paired_samples(inputs, _POINTS, rng) for _ in range(_REPLICATES)]
+    replicates = np.array([moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
+    estimate = replicates.mean(axis=0)
+
+    def changed(variants: Callable[[Array], Array]) -> Array:
+        changes = moments(variants, pairs[0][0], pairs[0][1], subsets) - replicates[0]
+        return changes + rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
+
+    return estimate, changed
 
 
 def paired_samples(inputs: Inputs, n: int, rng: np.random.Generator) -> list[Array]:

@@ -1,19 +1,18 @@
 """Adding evaluations to a fitted surrogate where they help most."""
 
-import math
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
-from scipy import special
 
 from rise_py.common.options import accepts_pairs, check_choice, whole_number
 from rise_py.common.points import as_rows
 from rise_py.common.reports import with_progress
-from rise_py.common.types import Array, Mask, Seed
-from rise_py.engine.evaluation import PENALTIES, Design, Evaluator, Running, Target, seed_for
+from rise_py.common.types import Array, Seed
+from rise_py.engine.evaluation import PENALTIES, Evaluator, Running, Target, admitted, seed_for
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.designs import doe
-from rise_py.engine.surrogates.inputs import Inputs, nearest
+from rise_py.engine.surrogates.inputs import Inputs, likely_to_work, nearest
+from rise_py.engine.surrogates.particles import particles
 from rise_py.priors import JointPrior, as_prior
 
 S = TypeVar("S", bound=Surrogate)
@@ -41,6 +40,8 @@ def refine(
     `focus` is where the new points go: "prior" (that of `s`, or `priors`), "posterior" (where the emulated log
     density is high), or around a chain's draws, given as a matrix.
     """
+    if not s.refines_point_by_point:
+        raise TypeError("each new run of this emulator needs its partners; call its own method, h.refine(f, nadd)")
     nadd = whole_number("nadd", nadd)
     rounds = min(nadd, 5 if rounds is None else whole_number("rounds", rounds, 1))
     if target_q2 is not None and not 0 < target_q2 <= 1:
@@ -67,21 +68,17 @@ def _next_round(s: Surrogate, count: int, focus: Any, measure: JointPrior, rng: 
     if not isinstance(focus, str):
         pool = _around(focus, s.inputs, size, rng)
     elif focus == "posterior":
-        pool = _around(_high_ground(s, measure, rng), s.inputs, size, rng)
+        pool = _around(_high_ground(s, measure, rng), s.inputs, 2 * size, rng)
+        pool = pool[np.argsort(-s.predict(pool))[:size]]  # the largest sds are at the lowest points
     else:
         pool = doe(n=size, priors=measure, rng=rng)
+    pool = pool[admitted(s.priors, pool)]
+    if len(pool) < count:
+        pool = np.vstack([pool, doe(n=size, priors=s.priors, rng=rng)])
     # The sd is largest at the edge of where the target works, so keep well inside it.
     hopeful = likely_to_work(s.inputs(pool), s.inputs, s.design, margin=2.0)
     pool = pool[hopeful] if hopeful.sum() >= count else pool
     return pool[_choose(s, pool, count)]
-
-
-def likely_to_work(T: Array, inputs: Inputs, design: Design, margin: float = 1.0) -> Mask:
-    """Whether each row of coordinates is `margin` times as far from any failure as from some success."""
-    if not design.failures:
-        return np.ones(len(T), dtype=bool)
-    evaluated = inputs(design.X)
-    return nearest(T, evaluated[~design.valid])[1] > margin * nearest(T, evaluated[design.valid])[1]
 
 
 def _as_draws(focus: Any, names: list[str]) -> Array:
@@ -98,29 +95,16 @@ def _around(draws: Array, inputs: Inputs, size: int, rng: np.random.Generator) -
 
 
 def _high_ground(s: Surrogate, measure: JointPrior, rng: np.random.Generator) -> Array:
-    """Points where exp(prediction) is large, or may be, by tempered resampling on the surrogate."""
-    X = measure.sample(_POOL, rng)
-    best = s.design.X[np.nanargmax(s.design.y)]
-    X[0] = best
-    heights, reached = s.predict(X), 0.0
-    ceiling = np.nanmax(s.design.y)
-    for _ in range(40):
+    """Points where exp(prediction) is large, or may be."""
+
+    def height(X: Array) -> Array:
+        return np.where(admitted(s.priors, X), np.minimum(s.predict(X), np.nanmax(s.design.y)), -1e300)
+
+    def most_power(X: Array) -> float:
         # An emulator that is unsure by many log units cannot place the mode more finely than that.
-        goal = 1 / max(1.0, float(np.median(s.predict(X[:100], return_std=True)[1])))
-        if reached >= goal:
-            break
-        step = min(goal - reached, 1 / (np.quantile(heights, 0.9) - np.quantile(heights, 0.4) + 1e-300))
-        rows = rng.choice(len(X), len(X), p=special.softmax(step * np.minimum(heights, ceiling + np.ptp(heights))))
-        X, heights, reached = X[rows], heights[rows], reached + step
-        for _ in range(5):
-            T = s.inputs(X)
-            proposals = s.inputs.points(T + (rng.permutation(T) - rng.permutation(T)) / math.sqrt(T.shape[1]))
-            proposed = s.predict(proposals)
-            # The prior keeps the cloud where the emulator was trained; its pull fades as the target takes over.
-            pull = (1 - reached) * (np.sum(T**2, axis=1) - np.sum(s.inputs(proposals) ** 2, axis=1)) / 2
-            moves = np.log(rng.random(len(X))) < reached * (proposed - heights) + pull
-            X[moves], heights[moves] = proposals[moves], proposed[moves]
-    return X
+        return 1 / max(1.0, float(np.median(s.predict(X[:100], return_std=True)[1])))
+
+    return particles(height, measure, rng, rough=most_power).X
 
 
 def _choose(s: Surrogate, pool: Array, count: int) -> list[int]:

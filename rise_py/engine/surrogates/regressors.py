@@ -107,6 +107,11 @@ class regressor(Surrogate):
         self._shared = None
         return Diagnostics(y, self._mean(X), self._fits.held_out[:, self._column], 1, weights=weights)
 
+    def _of_columns(self, parts: Sequence[Self], X: Array, with_sd: bool) -> Array:
+        means = parts[0]._fits.predict(parts[0].inputs(X.reshape(-1, len(self._names)))).reshape(*X.shape[:-1], -1)
+        sds = np.broadcast_to([part.diagnostics.rmse for part in parts], means.shape)
+        return np.array([means, sds] if with_sd else [means])
+
     def _at(self, T: Array, model: int = 0) -> Array:
         return self._fits.predict(T, model)[:, self._column]
 

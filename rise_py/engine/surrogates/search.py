@@ -12,8 +12,7 @@ from rise_py.engine.surrogates.gaussian.process import BEND, Hyperparameters, Pr
 from rise_py.engine.surrogates.gaussian.training import Form, first_guess, fit_from
 from rise_py.engine.surrogates.gaussian.warp import Warp
 from rise_py.engine.surrogates.improvement import log_expected_improvement
-from rise_py.engine.surrogates.inputs import Inputs, nearest
-from rise_py.engine.surrogates.refinement import likely_to_work
+from rise_py.engine.surrogates.inputs import Inputs, likely_to_work, nearest
 
 _FORM = Form([2.5], "quadratic", True, 0)
 _CANDIDATES = 300

@@ -18,6 +18,7 @@ from rise_py.engine.surrogates.pick_freeze import pick_freeze
 from rise_py.priors import as_prior
 
 if TYPE_CHECKING:
+    from rise_py.engine.surrogates.gaussian.posterior import Posterior
     from rise_py.engine.surrogates.gaussian.training import Form
 
 MAX_POINTS = 10_000
@@ -96,15 +97,29 @@ class gp(Surrogate):
         few = len(designs[0]) < _POINTS_PER_INPUT_TO_WARP_MODES * self.inputs.free.sum()
         settings: dict[str, Any] = self.settings | {"warp": self.settings["warp"] and not few}
         blank = type(self)(priors=self.priors, **settings)
-        return [blank.fit_quietly(design) for design in designs]
+        return [Surrogate.fit_quietly(blank, design) for design in designs]  # the curves are judged as a whole
 
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
         from rise_py.engine.surrogates.gaussian.posterior import Posterior
+
+        self._take(Posterior.fitted(self.inputs(X), y, self.form, weights))
+        return self._posterior.diagnostics
+
+    def _take(self, posterior: "Posterior") -> None:
         from rise_py.engine.surrogates.kernels.covariance import sum_at_point
 
-        self._posterior = Posterior.fitted(self.inputs(X), y, self.form, weights)
-        self._sum_at_point = sum_at_point
-        return self._posterior.diagnostics
+        self._posterior, self._sum_at_point = posterior, sum_at_point
+
+    @property
+    def _is_warped(self) -> bool:
+        return self._posterior.process.hyper.warp.bend > 0.1
+
+    def fit_quietly(self, design: Design) -> Self:
+        fitted = super().fit_quietly(design)
+        if not fitted._is_warped or (not design.adaptive and self.inputs.mismatches(design.X)):
+            return fitted
+        over_prior = fitted._mean_and_sd(self.inputs.working_draws(design))
+        return fitted.with_diagnostics(fitted.diagnostics.with_model(*over_prior))
 
     def _cautions(self) -> list[str]:
         flat = "the gp found no pattern that predicts held-out points, so its fit is flat; add points"
@@ -120,8 +135,8 @@ class gp(Surrogate):
         )
         return hyper.warp.inverse(process.level + total)
 
-    def _sd(self, X: Array) -> Array:
-        return self._posterior.sd(self.inputs(X))
+    def _mean_and_sd(self, X: Array) -> tuple[Array, Array]:
+        return self._posterior.mean_and_sd(self.inputs(X))
 
     def error_covariance(self, X: Array) -> Array:
         return self._posterior.linearised_covariance(self.inputs(X))
@@ -146,7 +161,7 @@ class gp(Surrogate):
         return pick_freeze(posterior.mean, paths, self.inputs, subsets, generator)
 
     def describe(self) -> str:
-        warped = ", warped output" if self.is_fitted and self._posterior.process.hyper.warp.bend > 0.1 else ""
+        warped = ", warped output" if self.is_fitted and self._is_warped else ""
         return (
             f"Gaussian process ({self.kernel} kernel, {self.settings['trend']} trend{warped}) "
             f"in {len(self._names)} parameters"

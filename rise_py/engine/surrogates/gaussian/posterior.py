@@ -1,7 +1,7 @@
 """A trained Gaussian process on its target's own scale, with an sd that held-out points have set."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,7 @@ class Posterior:
         cls, T: Array, y: Array, form: Form, weights: Array | None = None, noisiness: Array | None = None
     ) -> "Posterior":
         process, held_out, sd, is_flat, refits = train(T, y, form, noisiness)
+        sd = np.maximum(sd, np.spacing(np.abs(y)))
         errors = np.abs(y - held_out) / sd
         if refits:
             # The sd of a Student-t, from all the errors. The largest come from a fold's unlucky hyperparameters,
@@ -57,16 +58,18 @@ class Posterior:
         doubt = min(self.diagnostics.P / self.diagnostics.N, 1.0) ** 2 if self.refits else 0.0
         return [(1 - doubt, self.process), *((doubt / len(self.refits), refit) for refit in self.refits)]
 
-    def _deviations(self, T: Array) -> Array:
-        """D, with a row for each refit, such that D'D is what their different means add to the covariance."""
-        if not self.refits:
-            return np.zeros((0, len(T)))
-        mean = self.mean(T)
-        return np.array([share**0.5 * (_mean(refit, T) - mean) for share, refit in self._mixture[1:]])
+    def _deviations(self, means: Sequence[Array]) -> Array:
+        """From the mixture's `means`: D, a row for each refit, such that D'D is what they add to the covariance."""
+        rows = [share**0.5 * (mean - means[0]) for (share, _), mean in zip(self._mixture[1:], means[1:])]
+        return np.reshape(rows, (len(self.refits), len(means[0])))
 
-    def sd(self, T: Array) -> Array:
-        own = [share**0.5 * self.widening * _sd(process, T) for share, process in self._mixture]
-        return np.hypot.reduce([*own, *self._deviations(T)])
+    def _means(self, T: Array) -> list[Array]:
+        return [_mean(process, T) for _, process in self._mixture]
+
+    def mean_and_sd(self, T: Array) -> tuple[Array, Array]:
+        means, sds = zip(*(_mean_and_sd(process, T) for _, process in self._mixture))
+        own = [share**0.5 * self.widening * sd for (share, _), sd in zip(self._mixture, sds)]
+        return means[0], np.hypot.reduce([*own, *self._deviations(means)]) if self.refits else own[0]
 
     def linearised_covariance(self, T: Array) -> Array:
         """Of what further runs could reveal: without the noise, and through the warp's slope at the mean."""
@@ -74,8 +77,8 @@ class Posterior:
         return self.process.covariance(T) * stretch * stretch[:, None]
 
     def covariance(self, T: Array) -> Array:
-        """Of the errors. Its diagonal is the square of `sd`."""
-        deviations = self._deviations(T)
+        """Of the errors. Its diagonal is the square of the sd."""
+        deviations = self._deviations(self._means(T))
         own = (share * self.widening**2 * _covariance(process, T) for share, process in self._mixture)
         return sum(own, deviations.T @ deviations)
 
@@ -89,7 +92,9 @@ class Posterior:
 
         def on_own_scale(T: Array) -> Array:
             centre = self.process.mean(T)[:, None]
-            errors = self.widening * warp.stretch(centre) * (drawn(T) - centre) + self._deviations(T).T @ normals
+            errors = self.widening * warp.stretch(centre) * (drawn(T) - centre)
+            if self.refits:
+                errors += self._deviations(self._means(T)).T @ normals
             return warp.inverse(centre) + errors
 
         return on_own_scale
@@ -99,14 +104,15 @@ def _mean(process: Process, T: Array) -> Array:
     return process.hyper.warp.inverse(process.mean(T))
 
 
-def _sd(process: Process, T: Array) -> Array:
-    return process.hyper.warp.spread(process.mean(T), process.sd(T))
+def _mean_and_sd(process: Process, T: Array) -> tuple[Array, Array]:
+    mean = process.mean(T)
+    return process.hyper.warp.inverse(mean), process.hyper.warp.spread(mean, process.sd(T))
 
 
 def _covariance(process: Process, T: Array) -> Array:
     covariance = process.covariance(T)
     np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0) + process.variance * process.noise)
-    stretch = _sd(process, T) / np.sqrt(covariance.diagonal())
+    stretch = _mean_and_sd(process, T)[1] / np.sqrt(covariance.diagonal())
     return covariance * stretch * stretch[:, None]
 
 

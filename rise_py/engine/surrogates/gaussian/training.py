@@ -21,12 +21,14 @@ _NO_NUGGET = -27.0  # a log
 # The squared exponential extrapolates wildly where it is wrong, so it must win by this much for each point.
 _SMOOTHNESS_HANDICAP = 0.1
 _NUGGET_HANDICAP = 3.0
+# Up to here, an sd that takes the hyperparameters as known is too small.
+_FEW_POINTS, _FEW_FOR_EACH_INPUT = 40, 5
 
 
 class Form(NamedTuple):
     """What the user fixed. `smoothnesses` are the kernels to try.
 
-    A `cautious` fit to a small design interpolates if it can, has more folds, and keeps their `refits`.
+    A `cautious` fit interpolates if it can, has more folds, and keeps their `refits`. Every fit to few points is so.
     """
 
     smoothnesses: Sequence[float]
@@ -139,7 +141,8 @@ def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Tra
             # What passed for noise among fewer points may be a weak input. Interpolating brings it back.
             hyper = hyper.changed(slice(d), np.minimum(hyper.values[:d], 4.0)).changed(NUGGET, _NO_NUGGET)
         process = fit(everything, hyper)
-    if form.cautious:
+    cautious = form.cautious or n <= max(_FEW_POINTS, _FEW_FOR_EACH_INPUT * d)
+    if cautious:
         # Few points cannot tell a small nugget from none, and then the runs are taken as exact.
         process = min(process, fit(everything, process.hyper.changed(NUGGET, _NO_NUGGET), 0), key=_score_for_exactness)
 
@@ -147,7 +150,7 @@ def train(T: Array, y: Array, form: Form, noisiness: Array | None = None) -> Tra
     # where the optimum itself may be luck, and by a few steps from the full fit in a large one.
     start = replace(start, smoothness=process.hyper.smoothness)
     held_out, held_out_sd = np.empty((2, n))
-    refits, keeps_refits = [], form.cautious and len(pilot) == n
+    refits, keeps_refits = [], cautious and len(pilot) == n
     for fold in folds(n, 10 if keeps_refits else 5):
         blind = fit(~fold, process.hyper, max_steps=3 if n < 25 * d else 1) if len(pilot) < n else fit(~fold, start)
         refit = fit(everything, blind.hyper, 0)

@@ -2,25 +2,29 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rise_py.common.types import Array
 
-_LARGEST_EXPONENT = 200.0
+# A log's inverse can turn a small error beyond the design into many orders of magnitude.
+_REACH = 10.0
 
 
 @dataclass(frozen=True)
 class Warp:
     """w = side * log(1 + bend * z) / bend, where z = side * (y - edge) / unit is the distance into the long tail.
 
-    It is linear at bend 0 and a log when bend is large, and always increases with y.
+    It is linear at bend 0 and a log when bend is large, and always increases with y. Past z = `reach`, far
+    beyond the data, its inverse goes on in a straight line.
     """
 
     edge: float
     unit: float
     side: float
+    reach: float
     bend: float = 0.0
 
     @classmethod
@@ -30,7 +34,15 @@ class Warp:
             side = 1.0 if np.mean(y) >= np.median(y) else -1.0
         edge = float(y.min() if side > 0 else y.max())
         distances = np.abs(y - edge)
-        return cls(edge, float(np.median(distances) or distances.max() or 1.0), side)
+        return cls.over(y, edge, float(np.median(distances) or distances.max() or 1.0), side)
+
+    @classmethod
+    def over(cls, y: Array, edge: float, unit: float, side: float) -> "Warp":
+        return cls(edge, unit, side, _REACH * max(float(np.abs(y - edge).max()) / unit, 1.0))
+
+    @cached_property
+    def _largest_exponent(self) -> float:
+        return math.log1p(self.bend * self.reach)
 
     def distance(self, y: Array) -> Array:
         return self.side * (y - self.edge) / self.unit
@@ -44,14 +56,15 @@ class Warp:
             return self.edge + self.unit * w
         exponent = self.side * self.bend * w
         if isinstance(w, float):  # numpy would take longer than the prediction itself
-            grown = math.expm1(min(exponent, _LARGEST_EXPONENT))
+            grown = math.expm1(curved := min(exponent, self._largest_exponent))
         else:
-            grown = np.expm1(np.minimum(exponent, _LARGEST_EXPONENT))
+            grown = np.expm1(curved := np.minimum(exponent, self._largest_exponent))
+        grown += (1 + self.bend * self.reach) * (exponent - curved)
         return self.edge + self.side * self.unit / self.bend * grown
 
     def stretch(self, w: Any) -> Any:
         """dy/dw."""
-        return self.unit * np.exp(np.minimum(self.side * self.bend * w, _LARGEST_EXPONENT))
+        return self.unit * np.exp(np.minimum(self.side * self.bend * w, self._largest_exponent))
 
     def spread(self, w: Array, sd: Array) -> Array:
         """An sd for y whose 95% interval is as wide as the image of that of w."""

@@ -47,6 +47,8 @@ class hierarchical(Surrogate):
     it is estimated. Inputs are names or positions. The other options are those of `gp`, for every term.
     """
 
+    refines_point_by_point = False
+
     @accepts_pairs
     def __init__(
         self,
@@ -138,14 +140,18 @@ class hierarchical(Surrogate):
         except ValueError as error:
             raise DesignError(f"{error}. The evaluations are kept in this error's .design", design) from None
         fitted._fit = design, diagnostics
-        return fitted
+        if design.adaptive or not self.inputs.mismatches(X[fitted._judged]):
+            draws = self.inputs.working_draws(replace(design, X=X))
+            over_prior = {task: fitted.only(task)._mean_and_sd(draws) for task in TASKS}
+            fitted._checks = {task: fitted._checks[task].with_model(*over_prior[task]) for task in TASKS}
+        return fitted.only(self._task)
 
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
         from rise_py.engine.surrogates.nested.terms import fit_terms, judge
 
         structure, (T, U) = self.structure, self._coordinates(X)
         groups = runs.group_runs(structure, X, T, y)
-        draws = None if weights is None else self.inputs(self.priors.sample(max(4000, 10 * len(X)), rng=0))
+        draws = None if weights is None else self.inputs.prior_draws(len(X))
         self._terms = fit_terms(structure, groups, T, U, self.settings["exponents"], self._standard.form, draws)
         top = groups[structure.subsets[-1]]
         places = self._terms[-1].places
@@ -202,8 +208,8 @@ class hierarchical(Surrogate):
         T, U = self._coordinates(X)
         return np.array([term.variance(T, U) for term in self._summed])
 
-    def _sd(self, X: Array) -> Array:
-        return np.sqrt(self._variances(X).sum(axis=0))
+    def _mean_and_sd(self, X: Array) -> tuple[Array, Array]:
+        return self._mean(X), np.sqrt(self._variances(X).sum(axis=0))
 
     def error_terms(self, X: Array) -> list[tuple[Array, float]]:
         """As for `gp`."""

@@ -9,7 +9,7 @@ from rise_py.common.types import Seed
 from rise_py.engine.evaluation import PENALTIES, Evaluator, Running, Target, seed_for
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.gaussian.validation import pivoted_cholesky
-from rise_py.engine.surrogates.refinement import likely_to_work
+from rise_py.engine.surrogates.inputs import likely_to_work
 
 if TYPE_CHECKING:
     from rise_py.engine.surrogates.nested.emulator import hierarchical

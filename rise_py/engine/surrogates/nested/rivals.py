@@ -123,12 +123,13 @@ class _Rivals:
         mean, sd = h.only(task).predict(X, return_std=True)
         yield OURS, mean, sd
         for name, one in (("gp of all runs", self.of_all), ("gp of extended runs", self.of_extension)):
-            yield name, *(_change(one, T, at_off) if task == "difference" else (one.mean(T), one.sd(T)))
+            yield name, *(_change(one, T, at_off) if task == "difference" else one.mean_and_sd(T))
         if task == "difference":
             # The two errors' correlation is unknown, so the sd is Cauchy and Schwarz's upper bound.
             mean, sd = h.base(X, return_std=True)
-            yield "separate gps", self.of_extension.mean(T) - mean, self.of_extension.sd(T) + sd
-            yield "gp of differences", self.of_differences.mean(T), self.of_differences.sd(T)
+            extended, extended_sd = self.of_extension.mean_and_sd(T)
+            yield "separate gps", extended - mean, extended_sd + sd
+            yield "gp of differences", *self.of_differences.mean_and_sd(T)
 
 
 def _change(one: Posterior, T: Array, at_off: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from rise_py.engine.surrogates.diagnostics import Diagnostics, is_constant
 from rise_py.engine.surrogates.gaussian.emulator import MAX_POINTS
 from rise_py.engine.surrogates.gaussian.posterior import Posterior
 from rise_py.engine.surrogates.gaussian.training import Form
-from rise_py.engine.surrogates.inputs import nearest
+from rise_py.engine.surrogates.inputs import far_from, shares_nearest
 from rise_py.engine.surrogates.nested.gates import LEAST_EXPONENT, Gate, estimate_gate, ungated
 from rise_py.engine.surrogates.nested.runs import FEWEST_RUNS, TOLERANCE, Group, increments
 from rise_py.engine.surrogates.nested.structure import Structure, Subset
@@ -46,7 +46,8 @@ class Term:
         return shares * self.mean(T, U) if shares.any() else np.zeros((0, len(T)))
 
     def variance(self, T: Array, U: Array) -> Array:
-        return self._gated(self.psi.sd, T, self.gate(U)) ** 2 + np.sum(self._gate_errors(T, U) ** 2, axis=0)
+        sd = self._gated(lambda own: self.psi.mean_and_sd(own)[1], T, self.gate(U))
+        return sd**2 + np.sum(self._gate_errors(T, U) ** 2, axis=0)
 
     def covariance(self, T: Array, U: Array) -> Array:
         G, errors = self.gate(U), self._gate_errors(T, U)
@@ -64,9 +65,7 @@ class Term:
 
     def outside(self, T: Array, U: Array) -> Mask:
         """By the rule of `Surrogate.outside`."""
-        known = self.psi.process.T
-        spacing = np.quantile(nearest(known, known, 2)[1], 0.99)
-        return (self.gate(U) != 0) & (nearest(T[:, self.columns], known)[1] > 1.5 * spacing)
+        return (self.gate(U) != 0) & far_from(T[:, self.columns], self.psi.process.T)
 
     def cautions(self, structure: Structure) -> list[str]:
         label, y = structure.label(self.subset), self.psi.diagnostics.y
@@ -124,7 +123,7 @@ def fit_terms(
                 known[i] = estimate_gate(own, delta, u[:, i], others, form)
         gates = [known.get(i, Gate.of(1.0)) for i in subset]
         psi, noisiness = ungated(delta, _product(subset, gates, u))
-        weights = None if draws is None else _shares_of(draws[:, columns], own)
+        weights = None if draws is None else shares_nearest(draws[:, columns], own)
         # The base is the standard gp of its runs. The other terms have few.
         posterior = Posterior.fitted(own, psi, form._replace(cautious=bool(subset)), weights, noisiness)
         terms.append(Term(subset, gates, columns, posterior, places))
@@ -143,9 +142,5 @@ def judge(
         variance = (G * np.asarray(own.pointwise_sd)[at]) ** 2
         sums += increments(groups, term.subset)[partners], G * own.fitted[at], G * own.held_out[at], variance
     count = sum(term.psi.diagnostics.P for term in terms)
-    weights = None if draws is None else _shares_of(draws, T[rows])
+    weights = None if draws is None else shares_nearest(draws, T[rows])
     return Diagnostics(sums[0], sums[1], sums[2], count, np.sqrt(sums[3]), weights)
-
-
-def _shares_of(draws: Array, T: Array) -> Array:
-    return np.bincount(nearest(draws, T)[0], minlength=len(T)) / len(draws)

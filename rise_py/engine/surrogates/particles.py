@@ -7,11 +7,12 @@ import numpy as np
 from scipy import optimize, special
 
 from rise_py.common.types import Array
-from rise_py.engine.inversion.cloud import Cloud
+from rise_py.engine.surrogates.cloud import Cloud
 from rise_py.priors import JointPrior
 
 Rows = Callable[[Array], Array]
 _PARTICLES = 400
+_ROUGH_SWEEPS = 8
 
 
 class Particles(NamedTuple):
@@ -48,10 +49,17 @@ def assess(log_likelihood: Rows, priors: JointPrior, X: Array) -> Array:
     return values
 
 
-def particles(log_likelihood: Rows, priors: JointPrior, rng: np.random.Generator, via: Rows | None = None) -> Particles:
+def particles(
+    log_likelihood: Rows,
+    priors: JointPrior,
+    rng: np.random.Generator,
+    via: Rows | None = None,
+    rough: Callable[[Array], float] | None = None,
+) -> Particles:
     """Temper from the prior to the posterior (Del Moral et al. 2006), by way of a wider likelihood `via` if given.
 
     Inversions have thin curved ridges. Moves take turns to jump along them, and to follow differences of particles.
+    A `rough` search has few moves and no jumps, and stops at the power that this function of the particles gives.
     """
 
     def tempered_and_fixed(X: Array) -> Array:
@@ -64,16 +72,17 @@ def particles(log_likelihood: Rows, priors: JointPrior, rng: np.random.Generator
     n = _PARTICLES
     X, _, log_evidence = (priors.sample(n, rng), None, 0.0) if via is None else particles(via, priors, rng)
     values, power = tempered_and_fixed(X), 0.0
-    while power < 1:
-        step = _next_step(values[0], 1 - power)
-        power = 1.0 if step == 1 - power else power + step
+    while power < (goal := rough(X) if rough else 1.0):
+        step = _next_step(values[0], goal - power)
+        power = goal if step == goal - power else power + step
         log_evidence += special.logsumexp(step * values[0]) - np.log(n)
         kept = np.cumsum(special.softmax(step * values[0]))[:-1].searchsorted((np.arange(n) + rng.random()) / n)
         X, values = X[kept], values[:, kept]
-        for sweep in range(int(2 + np.sum(priors.lb < priors.ub)) * (1 + 2 * (power == 1))):
+        sweeps = _ROUGH_SWEEPS if rough else int(2 + np.sum(priors.lb < priors.ub)) * (1 + 2 * (power == 1))
+        for sweep in range(sweeps):
             # Each half moves by the other, so that no proposal depends on the point that it would replace.
             for own, other in (np.s_[: n // 2, n // 2 :], np.s_[n // 2 :, : n // 2]):
-                moved, bias = _propose(X[own], X[other], sweep % 2 == 1, rng)
+                moved, bias = _propose(X[own], X[other], sweep % 2 == 1 and not rough, rng)
                 proposed = tempered_and_fixed(moved)
                 gains = proposed - values[:, own]
                 accepted = power * gains[0] + gains[1] + bias > -rng.exponential(size=len(moved))
