@@ -195,3 +195,17 @@ def test_options_of_the_other_family_are_refused():
         emulate(Model(np.sum, normals("a")), method="gp", order=3)
     with pytest.raises(ValueError, match="did you mean 'matern52'"):
         gp(0, 1, kernel="matern5/2")
+
+
+@pytest.mark.filterwarnings("ignore::rise_py.RiseWarning")
+@pytest.mark.parametrize("n", [12, 20])
+def test_intervals_hold_on_few_points(n):
+    def f(X):
+        return np.exp(X[:, 0] + X[:, 1] * X[:, 2]) + 2 * X[:, 3] / (1 + X[:, 4]) + 0.3 * np.cos(3 * X[:, 5])
+
+    box, covered = (np.zeros(6), np.ones(6)), []
+    for seed in range(10):
+        X, new = doe(*box, n, rng=seed), doe(*box, 200, rng=100 + seed)
+        mean, sd = fit(gp(*box), X, f(X)).predict(new, return_std=True)
+        covered.append(np.abs(mean - f(new)) < 1.96 * sd)
+    assert np.mean(covered) > 0.88

@@ -11,6 +11,7 @@ from rise_py import Model, RiseWarning, emulate, example, fit, holdout_r2, load,
 from rise_py.engine.evaluation import DesignError
 from rise_py.engine.surrogates import doe, gp, hierarchical
 from rise_py.engine.surrogates.nested.runs import group_runs, increments
+from rise_py.engine.surrogates.refinement import refine as refine_by_points
 from rise_py.examples import Ripple, log_variance, ripple
 
 BOX = np.zeros(4), np.ones(4)
@@ -395,3 +396,16 @@ def test_emulate_stops_early_if_the_model_does_not_nest():
     with pytest.raises(DesignError, match="do not nest"):
         emulate(m, method="hierarchical", switches={"v": 0}, extra={"v": ["w"]})
     assert f.calls < 8
+
+
+def test_rmse_allows_for_extremes_that_the_design_missed():
+    m = example("habit")
+    X = m.priors.sample(10_000, 7)
+    truth, ratios = np.array([m.log_likelihood(x) for x in X]), []
+    for seed in range(3):
+        h = m.emulate(method="hierarchical", switches={"habit": 0.0}, rng=seed)
+        squares = np.sort((h.predict(X) - truth)[np.isfinite(truth)] ** 2)
+        ratios.append(np.sqrt(squares[:-10].mean()) / h.diagnostics.rmse)  # the worst thousandth is beyond it
+    assert min(ratios) > 0.5 and max(ratios) < 2
+    with pytest.raises(TypeError, match=r"h\.refine"):
+        refine_by_points(h, pytest.fail, 10)

@@ -188,3 +188,16 @@ def test_bad_options_cost_no_evaluation():
         with pytest.raises((TypeError, ValueError), match="did you mean|between 0 and 1|not a parameter|its value"):
             sensitivity(Model(target, normals("a")), options)
     assert target.calls == 0
+
+
+def test_a_target_with_several_outputs():
+    m, weights = Model(np.sum, dict.fromkeys("abc", (0.5, 0, 1))), np.array([[0, 1, 2, 0], [0, 2, 0, 1], [0, 0, 0, 0]])
+    options = {"target": lambda x: pd.Series(x @ weights), "rng": 0}
+    found, direct = m.sensitivity(**options, nsamples=120), m.saltelli(**options, nbase=512)
+    for shares in (found.sobol.total, found.table["hdmr_first"], direct.main, direct.total):
+        assert_allclose(shares, [0.5, 0.5, 0], atol=0.02)
+    assert_allclose(direct.total_by_output[1:], [[0.2, 0.8, 0], [1, 0, 0], [0, 1, 0]], atol=0.02)
+    assert found.mcf.ks[2] < 0.3 < found.mcf.ks[:2].min() and found.pce.predict([1, 1, 1]).shape == (4,)
+    assert_allclose(m.morris(**options).mu_star, np.sqrt([1.25, 1.25, 0]) * 5 / 6)
+    with pytest.raises(ValueError, match="nested design"):
+        m.sensitivity(target=pytest.fail, method="hierarchical", switches={"a": 0})

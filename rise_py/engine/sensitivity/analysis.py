@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,14 @@ import numpy as np
 from rise_py.common.options import check_option_names
 from rise_py.common.reports import Report, RiseWarning
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Design, DesignError, Failures, Target
+from rise_py.engine.evaluation import Design, Failures, Target
 from rise_py.engine.optimization import Estimation
 from rise_py.engine.saving import Saveable
 from rise_py.engine.sensitivity.components import hdmr
 from rise_py.engine.sensitivity.filtering import mcf
 from rise_py.engine.sensitivity.identification import Identification, Moments, identify
-from rise_py.engine.surrogates import EMULATE_OPTIONS, SobolIndices, Surrogate, emulate_function, pce
+from rise_py.engine.surrogates import EMULATE_OPTIONS, Curves, SobolIndices, Surrogate, emulate_function, pce
+from rise_py.engine.surrogates.curves import COMPRESSION_OPTIONS
 from rise_py.engine.surrogates.emulation import SETTINGS, best_of, candidates, fit_each
 from rise_py.engine.surrogates.indices import subsets_of
 from rise_py.priors import JointPrior, as_prior
@@ -41,7 +43,10 @@ class Posterior(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Report, Saveable):
-    """`sobol` comes from `surrogate`, the emulator that validated best; `pce` is there whichever that was."""
+    """`sobol` comes from `surrogate`, the emulator that validated best; `pce` is there whichever that was.
+
+    For several outputs, `hdmr` is that of the first mode, and the table's column weighs the modes as `sobol` does.
+    """
 
     surrogate: Surrogate
     pce: Surrogate
@@ -75,13 +80,18 @@ class Sensitivity(Report, Saveable):
     def _by_group(self, values: Array, combine: Callable[[Array], Any]) -> Array:
         return np.array([combine(values[columns]) for columns in self.design.priors.groups.values()])
 
+    @cached_property
+    def _hdmr_first(self) -> Array:
+        fits = [self.hdmr, *(hdmr(design, share=1) for design in _scalar_designs(self.surrogate)[1:])]
+        return np.average([fit.first_order_by_group for fit in fits], axis=0, weights=[fit.D for fit in fits])
+
     @property
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
         sobol = self.sobol
         table = pd.DataFrame({"param": sobol.names, "sobol_main": sobol.main, "sobol_total": sobol.total})
-        table["hdmr_first"] = self.hdmr.first_order_by_group
+        table["hdmr_first"] = self._hdmr_first
         table["mcf_ks"], table["mcf_pval"] = (
             self._by_group(self.mcf.ks, np.max),
             self._by_group(self.mcf.pvalues, np.min),
@@ -100,7 +110,7 @@ class Sensitivity(Report, Saveable):
     def _notes(self) -> list[str]:
         notes = [f"The indices come from: {self.method}.", *self.sobol._notes()]
         if self.failures:
-            notes.append(f"{self.failures}. Filtering compares the draws that did not fail.")
+            notes.append(f"Filtering compares the draws that worked; {self.failures}")
         return notes + (self.identification._notes() if self.identification else [])
 
     def plot(self) -> Any:
@@ -129,6 +139,7 @@ def analyse(
     """Evaluate one design, or reuse `design`, and analyse it. `options` are those of `emulate_function`.
 
     Filtering sets the `top` share of values against the rest, or the draws for which `behaviour(x, y)` holds.
+    Several outputs are ranked by their mean.
     """
     check_option_names("sensitivity", options, [*EMULATE_OPTIONS, "top", "behaviour", "groups", "level", "target"])
     if not (0 < top < 1 and 0 < level < 1):
@@ -150,18 +161,17 @@ def analyse(
         )
     surrogate = emulate_function(target, priors, method=method, **options)
     design = surrogate.design
-    if design.y.ndim == 2:
-        raise DesignError(
-            "the target has several outputs; use sobol(emulate(m, target=f, design=error.design))", design
-        )
     settings = {key: options[key] for keys in SETTINGS.values() for key in keys if key in options}
     chaos = {key: settings[key] for key in SETTINGS["pce"] if key in settings}
+    compression = {key: options[key] for key in COMPRESSION_OPTIONS if key in options}
+    family = surrogate.family if isinstance(surrogate, Curves) else surrogate
 
     X, y = design.X[design.valid], design.y[design.valid]
     if behaviour is None:
-        behaves = y >= np.sort(y)[-math.ceil(top * len(y))]
+        heights = y.reshape(len(y), -1).mean(axis=1)
+        behaves = heights >= np.sort(heights)[-math.ceil(top * len(y))]
     else:
-        behaves = np.array([bool(behaviour(x.copy(), value)) for x, value in zip(X, y.tolist())])
+        behaves = np.array([bool(behaviour(x, value)) for x, value in zip(X.copy(), y.copy())])
     indices = surrogate.sobol(level=level)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RiseWarning)  # the same cautions again; each result keeps its own notes
@@ -169,21 +179,30 @@ def analyse(
         found = None if posterior is None else _identification(surrogate, indices, posterior, method, settings)
     return Sensitivity(
         surrogate,
-        surrogate if isinstance(surrogate, pce) else _any_chaos(design, chaos),
+        surrogate if isinstance(family, pce) else _any_chaos(design, chaos, compression),
         indices,
-        hdmr(design, share=1),
+        hdmr(_scalar_designs(surrogate)[0], share=1),
         mcf(behaves, X, priors=design.priors),
         grouped,
         found,
     )
 
 
-def _any_chaos(design: Design, settings: dict[str, Any]) -> Surrogate:
+def _scalar_designs(surrogate: Surrogate) -> list[Design]:
+    """The design or, for several outputs, one for each of the modes that hold nearly all their variance."""
+    if not isinstance(surrogate, Curves):
+        return [surrogate.design]
+    designs = surrogate.designs_by_mode
+    sums = np.cumsum([design.y.var() for design in designs])
+    return designs[: np.searchsorted(sums, 0.99 * sums[-1]) + 1]
+
+
+def _any_chaos(design: Design, settings: dict[str, Any], compression: dict[str, Any]) -> Surrogate:
     """The expansion that was asked for or, with too few points for it, a sparse one."""
     try:
-        return pce(priors=design.priors, **settings).fit_quietly(design)
+        return pce(priors=design.priors, **settings).for_outputs_of(design, compression).fit_quietly(design)
     except ValueError:
-        return pce(priors=design.priors, order="auto").fit_quietly(design)
+        return pce(priors=design.priors, order="auto").for_outputs_of(design, compression).fit_quietly(design)
 
 
 def _identification(

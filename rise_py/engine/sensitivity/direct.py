@@ -1,14 +1,14 @@
 """Checks that run the true target and no emulator, through SALib."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.reports import Report, warn
-from rise_py.common.types import Array, Seed
+from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import (
     PENALTIES,
     Design,
@@ -21,6 +21,7 @@ from rise_py.engine.evaluation import (
 )
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import SobolIndices
+from rise_py.engine.surrogates.diagnostics import is_constant
 from rise_py.engine.surrogates.indices import restriction_notes
 from rise_py.priors import JointPrior, as_prior
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEVELS = 6
+_RESAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +38,7 @@ class Screening(Report, Saveable):
 
     `mu_star` is their mean size, within `mu_star_error` 19 times in 20. A large `sigma` marks nonlinearity.
     A step of several dependent parameters has no sign, so their `sigma` is that of the sizes.
+    Over several outputs, each figure is a root mean square.
     """
 
     names: list[str]
@@ -79,15 +82,16 @@ def _seed(rng: Seed, running: Running) -> int:
     return int(np.random.default_rng(seed_for(running.get("store"), rng)).integers(1, 2**31))
 
 
-def _run(target: Target, priors: JointPrior, U: Array, size: int, **options: Any) -> tuple[Design, Any]:
-    """The design, and which rows to analyse: those of the sets of `size` in which nothing failed."""
-    design = evaluate(target, priors.ppf(U).reshape(U.shape), priors, **options)
+def _run(target: Target, priors: JointPrior, U: Array, size: int, **options: Any) -> tuple[Design, Mask, Array]:
+    """The design, the rows of the sets of `size` in which nothing failed, and each output's values in those."""
+    design = evaluate(target, priors.ppf(U).reshape(U.shape), priors, curves=True, **options)
     whole = design.valid.reshape(-1, size).all(axis=1)
     if whole.sum() < 2:
         raise DesignError(f"too few sets of points are free of failures: {design.failures}", design)
     if design.failures:
         warn(f"{design.failures}. The result rests on the {whole.mean():.0%} of point sets in which none failed")
-    return design, whole.repeat(size)
+    rows = whole.repeat(size)
+    return design, rows, design.y[rows].reshape(rows.sum(), -1).T
 
 
 @accepts_pairs
@@ -112,9 +116,10 @@ def morris(
     if isinstance(prior, RestrictedPrior):
         levels = prior.admitted_levels(levels, tail=0.5 / _LEVELS)
     size = len(prior.groups) + 1
-    design, rows = _run(target, prior, levels, size, penalty=penalty, progress=progress, **running)
-    found = analysis.analyze(problem, U[rows], design.y[rows], num_levels=_LEVELS, seed=seed)
-    mu_star, error, sigma = (np.asarray(found[key], dtype=float) for key in ("mu_star", "mu_star_conf", "sigma"))
+    design, rows, outputs = _run(target, prior, levels, size, penalty=penalty, progress=progress, **running)
+    each = (analysis.analyze(problem, U[rows], y.copy(), num_levels=_LEVELS, seed=seed) for y in outputs)
+    figures = np.array([[found[key] for key in ("mu_star", "mu_star_conf", "sigma")] for found in each], dtype=float)
+    mu_star, error, sigma = np.sqrt(np.mean(figures**2, axis=0))
     sigma = np.where(np.isnan(sigma), error / 1.96 * math.sqrt(rows.sum() / size), sigma)
     return Screening(list(prior.groups), mu_star, error, sigma, design)
 
@@ -138,10 +143,20 @@ def saltelli(
     prior, seed = as_prior(None, None, priors), _seed(rng, running)
     problem, count = _problem(prior), 1 << (whole_number("nbase", nbase, 2) - 1).bit_length()
     U = sampling.sample(problem, count, calc_second_order=False, seed=seed)
-    design, rows = _run(target, prior, U, len(prior.groups) + 2, penalty=penalty, progress=progress, **running)
-    found = analysis.analyze(problem, design.y[rows], False, keep_resamples=True, seed=seed)
-    resampled = np.column_stack([found["S1_conf_all"], found["ST_conf_all"], np.ones(len(found["ST_conf_all"]))])
+    design, _, outputs = _run(target, prior, U, len(prior.groups) + 2, penalty=penalty, progress=progress, **running)
+    varies = np.array([not is_constant(y) for y in outputs])
+    if not varies.any():
+        raise DesignError("the target is constant, so it has no variance to share out", design)
+    # Axes (output, estimate and then its resamples, main indices and then total ones).
+    shares = np.full((len(outputs), 1 + _RESAMPLES, 2 * len(prior.groups)), np.nan)
+    for k in np.flatnonzero(varies):
+        found = analysis.analyze(problem, outputs[k], False, _RESAMPLES, keep_resamples=True, seed=seed)
+        shares[k] = np.block([[found["S1"], found["ST"]], [found["S1_conf_all"], found["ST_conf_all"]]])
+    overall = np.average(shares[varies], axis=0, weights=outputs[varies].var(axis=1))
+    resampled = np.column_stack([overall[1:], np.ones(_RESAMPLES)])
     where = ", over the part of the prior that works" if design.failures else ""
     notes = (f"From {len(design):,} true evaluations{where}.", *restriction_notes(prior))
-    main, total, variance = found["S1"].clip(0, 1), found["ST"].clip(0, 1), float(design.y[rows].var())
-    return SobolIndices(list(prior.groups), main, total, variance, math.nan, level, notes, resampled.copy)
+    (main, total), variance = np.split(overall[0].clip(0, 1), 2), float(outputs.var(axis=1).sum())
+    indices = SobolIndices(list(prior.groups), main, total, variance, math.nan, level, notes, resampled.copy)
+    main, total = np.hsplit(shares[:, 0].clip(0, 1), 2)
+    return indices if design.y.ndim == 1 else replace(indices, main_by_output=main, total_by_output=total)

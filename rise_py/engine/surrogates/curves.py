@@ -79,6 +79,12 @@ class Curves(Surrogate):
         self._fitted()
         return len(self._parts)
 
+    @property
+    def designs_by_mode(self) -> list[Design]:
+        """The points that worked, with each mode's scores as their values."""
+        self._fitted()
+        return [part.design for part in self._parts]
+
     def design_size(self, oversampling: float) -> int:
         return self.family.design_size(oversampling)
 

@@ -101,10 +101,10 @@ class Diagnostics:
         held_out = np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean())
         return max(float(held_out), self.modelled_rmse)
 
-    def with_model(self, mean: Array, sd: Array) -> "Diagnostics":
-        """Given predictions at draws from the prior."""
-        square = float(np.mean(sd**2))
-        return replace(self, modelled_rmse=math.sqrt(square), modelled_variance=float(mean.var()) + square)
+    def with_model(self, mean: Array, sd: Array, weights: Array) -> "Diagnostics":
+        """Given predictions at weighted draws from the prior."""
+        square, spread = float(np.average(sd**2, weights=weights)), float(np.cov(mean, aweights=weights, ddof=0))
+        return replace(self, modelled_rmse=math.sqrt(square), modelled_variance=spread + square)
 
     @cached_property
     def spearman(self) -> float:

@@ -15,7 +15,7 @@ PLAIN, LOG, ASINH, RECIPROCAL = 0.0, 1.0, 2.0, 3.0
 # An exponential has kurtosis 9. Far above that, a polynomial's variance comes from points that no design holds.
 _HEAVY_KURTOSIS = 15.0
 _CORRELATED = 0.6
-_DRAWS = 2000
+_DRAWS, _WIDENED = 2000, 2.0
 
 
 class Inputs:
@@ -144,13 +144,19 @@ class Inputs:
         return shares_nearest(self.prior_draws(len(X)), self(X))
 
     @cached_property
-    def _draws(self) -> Array:
-        return self.priors.sample(_DRAWS, rng=0)
+    def _tail_draws(self) -> tuple[Array, Array]:
+        """Importance sampling in normal scores: a few of each draw's are widened, which keeps the weights bounded."""
+        rng, shape = np.random.default_rng(0), (_DRAWS, len(self.priors))
+        chance = min(0.5, 2 / shape[1])
+        z = rng.standard_normal(shape) * np.where(rng.random(shape) < chance, _WIDENED, 1.0)
+        ratios = 1 - chance + chance / _WIDENED * np.exp(z**2 / 2 * (1 - _WIDENED**-2))
+        return self.priors.from_normal(z).reshape(shape), 1 / ratios.prod(axis=1)
 
-    def working_draws(self, design: Design) -> Array:
-        """Fixed draws from the prior, but for those that `design` suggests would fail."""
-        hopeful = likely_to_work(self(self._draws), self, design)
-        return self._draws[hopeful] if hopeful.any() else self._draws
+    def weighted_draws(self, design: Design) -> tuple[Array, Array]:
+        """Fixed points that reach into the prior's tails, and their weights: 0 where `design` suggests failure."""
+        X, weights = self._tail_draws
+        hopeful = likely_to_work(self(X), self, design)
+        return X, weights * hopeful if hopeful.any() else weights
 
     def prior_draws(self, sites: int) -> Array:
         """Enough coordinates of fixed draws to share out among that many sites."""
