@@ -9,6 +9,14 @@ import numpy as np
 from rise_py.common.types import Array
 from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_axes, new_grid, title
 
+_LONGEST_LABEL = 24
+
+
+def _label(name: str) -> str:
+    """A long group of parameters by its first member, so that it leaves room for the bars."""
+    first, *others = name.split("+")
+    return literal(f"{first} and {len(others)} more" if others and len(name) > _LONGEST_LABEL else name)
+
 
 def _bars(ax: Any, names: Sequence[str], main: Array, total: Array, interval: Array) -> list[Any]:
     order = np.argsort(total, kind="stable")
@@ -18,7 +26,7 @@ def _bars(ax: Any, names: Sequence[str], main: Array, total: Array, interval: Ar
     lines = ax.hlines(rows, *interval[order].T, color=ACCENT, linewidth=1.2, label="interval of the total")
     for row, share, end in zip(rows, total[order], interval[order, 1]):
         ax.annotate(f"{share:.3f}", (end, row), (6, 0), textcoords="offset points", va="center", fontsize="small")
-    ax.set_yticks(rows, [literal(names[i]) for i in order])
+    ax.set_yticks(rows, [_label(names[i]) for i in order])
     ax.margins(x=0.14)
     ax.set(xlabel="Share of the variance over the prior", ylim=(-0.7, len(names) - 0.3))
     return [own, whole, lines]
@@ -51,7 +59,15 @@ def plot_views(
     rows = np.arange(len(names))
     shown = [*_bars(left, names, main, total, interval)]
     shown += left.plot(
-        hdmr[order], rows, "D", color="white", mec="black", markersize=4, mew=0.8, label="HDMR, first order"
+        hdmr[order],
+        rows,
+        "D",
+        color="white",
+        mec="black",
+        markersize=4,
+        mew=0.8,
+        clip_on=False,
+        label="HDMR, first order",
     )
     title(left, caption)
     right.barh(rows, ks[order], color=np.where(significant[order], GREY, "white"), edgecolor=GREY, linewidth=0.8)
@@ -122,7 +138,7 @@ def plot_screening(names: Sequence[str], mu_star: Array, sigma: Array, ax: Any =
     ax.scatter(mu_star, sigma, color=DARK)
     for i in np.argsort(-mu_star)[:10]:
         if mu_star[i] > 0.05 * mu_star.max():
-            ax.annotate(literal(names[i]), (mu_star[i], sigma[i]), (4, 4), textcoords="offset points", fontsize="small")
+            ax.annotate(_label(names[i]), (mu_star[i], sigma[i]), (4, 4), textcoords="offset points", fontsize="small")
     ax.margins(0.12)
     ax.set(xlabel="Mean absolute effect", ylabel="Sd of the effects (nonlinearity and interaction)")
     return ax.figure

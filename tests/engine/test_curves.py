@@ -21,7 +21,7 @@ from rise_py.engine.surrogates import (
     regressor,
     split,
 )
-from rise_py.engine.surrogates.curves import ERROR_SCALES
+from rise_py.engine.surrogates.curves import ERROR_SCALES, scores_and_factors
 from rise_py.engine.surrogates.particles import particles
 from rise_py.examples import afterslip
 
@@ -171,7 +171,7 @@ def test_the_likelihood_equals_the_dense_normal(s, data, error):
         return stats.multivariate_normal(s.predict(TRUTH)[seen], (noise + added)[seen][:, seen]).pdf(data[seen])
 
     if error == "local":
-        spread = s.scores_and_factors(TRUTH[None], local=True)[1][0] @ s.shapes
+        spread = scores_and_factors(s, TRUTH[None], local=True)[1][0] @ s.shapes
         truncation = s.directions[s.modes :].T @ s.directions[s.modes :] + np.diag(s.scatter)
         expected = s.scale_weights @ [density(scale**2 * spread.T @ spread + truncation) for scale in ERROR_SCALES]
     else:
@@ -227,7 +227,7 @@ def test_failed_rows_are_left_out_and_reported():
     Y = X @ SLOPES
     Y[3, 5] = np.nan
     with pytest.warns(RiseWarning, match="left out"):
-        assert fit(pce(*BOX, order=1), X, Y).diagnostics.N == 39
+        assert fit(pce(*BOX, order=1), X, Y).diagnostics.N == 47
 
 
 @pytest.mark.parametrize(

@@ -267,7 +267,7 @@ def test_other_refusals(a):
         fit(blank(), a.design.X, np.column_stack([a.design.y] * 2))
     with pytest.raises(DesignError, match="only v on, but there are 0"):
         fit(blank(), a.design.X[:60], a.design.y[:60])
-    with pytest.raises(ValueError, match="also training runs"):
+    with pytest.raises(ValueError, match="also training points"):
         a.compare(a.design)
 
 

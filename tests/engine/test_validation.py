@@ -78,7 +78,7 @@ def test_what_cannot_be_judged(s):
     y = ishigami(NEW)
     with pytest.warns(RiseWarning, match="left out of the validation"):
         assert validate(s, NEW, np.where(np.arange(25) == 3, np.nan, y)).rows[3] == 4
-    with pytest.raises(ValueError, match="also training runs"):
+    with pytest.raises(ValueError, match="also training points"):
         validate(s, s.design)
     with pytest.raises(TypeError, match="takes a gp"):
         validate(fit(pce(*ISHIGAMI_BOX), s.design), NEW, y)

@@ -44,6 +44,7 @@ class Failures(Mapping[int, Failure]):
 
     @property
     def share(self) -> float:
+        """Of all rows, from 0 to 1."""
         return len(self) / len(self._X)
 
     @property
@@ -94,6 +95,7 @@ class Design(Saveable):
 
     @classmethod
     def from_outcomes(cls, X: Array, outcomes: Sequence[Any], priors: JointPrior) -> "Design":
+        """From a value, a vector or a `Failure` for each row. A value of an unusual size is a failure."""
         failed = {row: value for row, value in enumerate(outcomes) if isinstance(value, Failure)}
         shapes = [getattr(value, "shape", ()) for value in outcomes]
         counts = Counter(each for row, each in enumerate(shapes) if row not in failed)
@@ -124,6 +126,20 @@ class Design(Saveable):
             return cls.from_outcomes(X, [as_curve(row, penalties) for row in values.tolist()], priors)
         return cls.from_outcomes(X, [as_outcome(value, penalties) for value in values.ravel().tolist()], priors)
 
+    @classmethod
+    def given(cls, X: Any, y: Any, priors: JointPrior, penalty: Any = PENALTIES) -> "Design":
+        """Evaluations as users give them: points and their values, or a design alone."""
+        if isinstance(X, Design):
+            return X.under(priors)
+        if y is None:
+            raise TypeError("this needs the true values y, unless X is an evaluated Design")
+        return cls.from_values(X, y, priors, penalty)
+
+    def check_held_out(self, train: "Design") -> None:
+        """Refuse to score a surrogate on points that it was fitted to."""
+        if {*map(bytes, self.X)} & {*map(bytes, train.X)}:
+            raise ValueError("some held-out points are also training points, which would flatter; leave them out")
+
     def under(self, priors: JointPrior) -> "Design":
         """These evaluations, for a surrogate over `priors`."""
         if priors is self.priors:
@@ -146,18 +162,22 @@ class Design(Saveable):
 
     @property
     def names(self) -> list[str]:
+        """The parameters, in column order."""
         return list(self.priors.names)
 
     @property
     def lb(self) -> Array:
+        """The priors' lower bounds."""
         return self.priors.lb
 
     @property
     def ub(self) -> Array:
+        """The priors' upper bounds."""
         return self.priors.ub
 
     @property
     def valid(self) -> Mask:
+        """Whether each row worked."""
         return ~np.isnan(self.y.reshape(len(self.y), -1)[:, 0])
 
     def __len__(self) -> int:

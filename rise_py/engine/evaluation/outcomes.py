@@ -21,6 +21,7 @@ def as_penalties(penalty: Any) -> list[float]:
 
 
 def as_outcome(value: Any, penalties: Collection[float] = ()) -> float:
+    """What a target returned, as a finite float or a `Failure`."""
     if type(value) is not float:
         if isinstance(value, Failure):
             return value if value < 0 else -value

@@ -95,7 +95,9 @@ class RestrictedPrior(JointPrior):
     def _redrawn(self, name: str, broken: Array, tail: float) -> Array:
         """Rejection sampling, with the later digits of the `broken` levels as its random numbers."""
         columns, left, tried = self.groups[name], np.arange(len(broken)), 0
-        found, seeds = broken.copy(), broken @ np.sqrt(np.arange(len(columns)) + math.pi) + 1
+        # Only operations that every machine rounds alike, so that a store knows these points again.
+        places = np.arange(len(columns)) + math.pi
+        found, seeds = broken.copy(), 1 + np.sum(broken * np.sqrt(places), axis=1)
         while len(left):
             if tried > _MOST_TRIES:
                 raise ValueError(
@@ -103,7 +105,7 @@ class RestrictedPrior(JointPrior):
                     "check their direction, or move the priors to where they hold"
                 )
             tries = np.arange(tried, tried + max(1, min(tried, _AT_ONCE // len(left))))
-            rates = 1e4 * (2 + np.sin((tries[:, None] * len(columns) + np.arange(len(columns)) + 1.0) ** 2))
+            rates = 1e4 * (1 + 1e6 * np.sqrt(tries[:, None] * len(columns) + places) % 1)
             ends = tail * 0.99 ** tries[:, None] + 1e-12
             offers = ends + (1 - 2 * ends) * (seeds[left, None, None] * rates % 1)
             kept = self._keeps(columns, offers.reshape(-1, len(columns))).reshape(len(left), -1)

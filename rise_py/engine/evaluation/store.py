@@ -31,6 +31,8 @@ def _read(ledger: Ledger, timeout: float = 0.0) -> dict[bytes, Any]:
 
 
 class Store:
+    """The outcomes of one target over one prior, in `file`."""
+
     def __init__(self, file: FilePath, target: Target, priors: JointPrior, timeout: float | None) -> None:
         from rise_py.engine.saving import to_bytes
 

@@ -32,6 +32,8 @@ class Sharing(TypedDict, total=False):
 
 
 class Running(Sharing, total=False):
+    """`Sharing`, and a file that keeps each evaluation."""
+
     store: str | os.PathLike[str] | None
 
 

@@ -34,10 +34,12 @@ class Coverage(Report, Saveable):
 
     @property
     def covered(self) -> Array:
+        """For each of `levels`, the share of repeats whose region held the truth."""
         return np.mean(self.ranks[:, None] <= self.levels, axis=0)
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The coverage at each level, its margin of error and the median volume."""
         import pandas as pd
 
         margin = 1.96 * np.sqrt(self.levels * (1 - self.levels) / len(self.ranks))
@@ -51,6 +53,7 @@ class Coverage(Report, Saveable):
         return f"{number:.3g}"
 
     def plot(self, ax: Any = None) -> Any:
+        """Coverage against the level, with the band of an honest posterior. Returns the matplotlib figure."""
         from rise_py.plots.curves import plot_coverage
 
         return plot_coverage(self.ranks, f"error={self.error!r}", ax)

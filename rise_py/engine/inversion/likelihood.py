@@ -10,7 +10,7 @@ from rise_py.common.points import as_numbers
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import admitted
 from rise_py.engine.surrogates import Curves
-from rise_py.engine.surrogates.curves import ERROR_SCALES
+from rise_py.engine.surrogates.curves import ERROR_SCALES, scores_and_factors
 from rise_py.engine.surrogates.noise import Noise
 
 ERRORS = ("local", "global", "none")
@@ -63,7 +63,7 @@ class SurrogateLikelihood:
 
     def at_rows(self, X: Array) -> Array:
         """The log likelihood at each row."""
-        scores, factors = self._surrogate.scores_and_factors(X, local=self._error == "local")
+        scores, factors = scores_and_factors(self._surrogate, X, local=self._error == "local")
         gaps = self._data - scores @ self._shapes
         if self._error == "none":
             return self._constant - 0.5 * np.sum(gaps**2, axis=1)

@@ -8,6 +8,8 @@ from rise_py.common.files import FilePath, SavedFileError, as_path, replacing
 
 
 class Saveable:
+    """A result that `save` writes and `load` reads."""
+
     def save(self, file: FilePath) -> None:
         """Write this to `file`, for `load`. An earlier file of that name stays whole until the new one is."""
         save(self, file)

@@ -12,6 +12,8 @@ Fields = dict[str, Any]
 
 
 class Kind(NamedTuple):
+    """A record's `name`, the class that it is `of`, and the maps to its fields and back."""
+
     name: str
     of: type
     write: Callable[[Any], Fields]

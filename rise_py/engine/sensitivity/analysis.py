@@ -58,10 +58,12 @@ class Sensitivity(Report, Saveable):
 
     @property
     def design(self) -> Design:
+        """The evaluations that all views share."""
         return self.surrogate.design
 
     @property
     def failures(self) -> Failures:
+        """The design's failed rows."""
         return self.design.failures
 
     @property
@@ -71,10 +73,12 @@ class Sensitivity(Report, Saveable):
 
     @property
     def unexplained(self) -> float:
+        """1 - Q2: the share of the variance that the emulator misses."""
         return self.sobol.unexplained
 
     @property
     def second_order(self) -> "pd.DataFrame":
+        """The indices of pairs, largest first."""
         return self.sobol.second_order
 
     def _by_group(self, values: Array, combine: Callable[[Array], Any]) -> Array:
@@ -87,6 +91,7 @@ class Sensitivity(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The three views side by side, a row for each parameter or dependent group."""
         import pandas as pd
 
         sobol = self.sobol

@@ -189,6 +189,7 @@ class hdmr(Report, Saveable):
         return np.add.reduceat(weighted, np.flatnonzero(np.diff(self._owners, prepend=-1)), axis=1)
 
     def metamodel(self, sample: str = "insample") -> Metamodel:
+        """The fit and its components on the rows fitted ("insample") or the rest ("outofsample")."""
         rows = self._rows(sample)
         parts = self._parts(self._X[rows])
         labels = ("f_" + "_".join(str(j + 1) for j in inputs) for inputs in self.components)
@@ -219,6 +220,7 @@ class hdmr(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """`aggregate`, without the interactions below 0.001."""
         table = self.aggregate.drop(columns="indexes")
         return table[(table["level"] == 1) | (table["sensitivity"] >= 0.001)]
 

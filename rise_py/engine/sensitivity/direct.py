@@ -49,6 +49,7 @@ class Screening(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The effects, a row for each name."""
         import pandas as pd
 
         return pd.DataFrame(

@@ -95,6 +95,7 @@ class mcf(Report, Saveable):
         return [self.parameter_names.index(name) for name in chosen_names(names, self.parameter_names)]
 
     def cdf(self, name: str) -> Cdfs:
+        """One parameter's cdfs among the draws that behave and among the rest."""
         (j,) = self._columns(name)
         x, good, bad = (np.sort(self.samples[rows, j]) for rows in (slice(None), self.is_behaved, ~self.is_behaved))
         f_good, f_bad = (np.searchsorted(part, x, side="right") / max(len(part), 1) for part in (good, bad))
@@ -122,6 +123,7 @@ class mcf(Report, Saveable):
         return self.samples[self.is_behaved == (type == "behave")]
 
     def cdf_plot(self, names: Any = None) -> Any:
+        """Those cdfs, a panel for each of `names`. Returns the matplotlib figure."""
         from rise_py.plots.sensitivity import plot_cdfs
 
         good, bad = self._of_type("behave"), self._of_type("non-behave")
@@ -132,6 +134,7 @@ class mcf(Report, Saveable):
     plot = cdf_plot
 
     def correlation_patterns_plot(self, names: Any = None, type: str | None = None, cutoff: float = 0.05) -> Any:
+        """A map of `correlations`. Returns the matplotlib figure."""
         from rise_py.plots.sensitivity import plot_correlations
 
         found = self.correlations(names, type, cutoff)
@@ -150,6 +153,7 @@ class mcf(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """Each parameter's Kolmogorov-Smirnov distance and its p-value."""
         import pandas as pd
 
         return pd.DataFrame({"param": self.parameter_names, "ks": self.ks, "pvalue": self.pvalues})

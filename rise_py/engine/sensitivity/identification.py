@@ -51,6 +51,7 @@ class Identification(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """Each parameter's total indices, effect and verdict."""
         import pandas as pd
 
         shares = {"posterior_total": self.posterior.total, "likelihood_total": self.likelihood.total}

@@ -57,7 +57,8 @@ class Surrogate(ABC, Saveable):
         """The variance that each subset of the inputs, a row of `subsets`, accounts for."""
 
     @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """The family and its settings, in a line."""
 
     def _mean_and_sd(self, X: Array) -> tuple[Array, Array]:
         """Unless a family knows better, the sd is one figure for all points: the held-out error."""
@@ -83,18 +84,22 @@ class Surrogate(ABC, Saveable):
 
     @property
     def is_fitted(self) -> bool:
+        """Whether this came from `fit`, `emulate` or `refine`."""
         return self._fit is not None
 
     @property
     def design(self) -> Design:
+        """The evaluations that it was fitted to."""
         return self._fitted()[0]
 
     @property
     def diagnostics(self) -> Diagnostics:
+        """How well it predicts points that it was not fitted to."""
         return self._fitted()[1]
 
     @property
     def names(self) -> list[str]:
+        """The parameters, in vector order."""
         return list(self._names)
 
     def __iter__(self) -> Iterator[Any]:
@@ -108,12 +113,7 @@ class Surrogate(ABC, Saveable):
         Values that are NaN, infinite or a `penalty` count as failed evaluations and are left out. If `y` has a
         column for each of several outputs, the result is `Curves`, which `noise`, `tolerance` and `modes` shape.
         """
-        if isinstance(X, Design):
-            design = X
-        elif y is None:
-            raise TypeError("fit needs the values y, unless X is an evaluated Design")
-        else:
-            design = Design.from_values(X, y, self.priors, penalty)
+        design = Design.given(X, y, self.priors, penalty)
         return self.for_outputs_of(design, compression).fit_quietly(design).with_warnings()
 
     def for_outputs_of(self, design: Design, compression: dict[str, Any]) -> "Surrogate":
@@ -146,6 +146,7 @@ class Surrogate(ABC, Saveable):
         return fitted
 
     def with_diagnostics(self, diagnostics: Diagnostics) -> Self:
+        """A copy that reports other diagnostics."""
         changed = copy.copy(self)
         changed._fit = self.design, diagnostics
         return changed
@@ -158,6 +159,7 @@ class Surrogate(ABC, Saveable):
         return cautions
 
     def with_warnings(self) -> Self:
+        """This surrogate, after warning of what is amiss in its design or its fit."""
         for caution in self._cautions():
             warn(caution)
         return self
@@ -177,9 +179,9 @@ class Surrogate(ABC, Saveable):
         return (self._mean(points), float(sd[0])) if points.ndim == 1 else (mean, sd)
 
     @accepts_pairs
-    def holdout_r2(self, X: Any, y: Any, *, nargout: int = 1, penalty: Any = PENALTIES) -> Any:
-        """R2 on new points `X` with true values `y`. `nargout=2` adds Spearman's rank correlation."""
-        new = Design.from_values(X, y, self.priors, penalty)
+    def holdout_r2(self, X: Any, y: Any = None, *, nargout: int = 1, penalty: Any = PENALTIES) -> Any:
+        """R2 on new points `X` with true values `y`, or on a `Design`. `nargout=2` adds Spearman's correlation."""
+        new = Design.given(X, y, self.priors, penalty)
         if new.failures:
             warn(f"{new.failures}. They are left out of the score")
         truth = new.y[new.valid]

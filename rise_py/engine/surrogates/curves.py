@@ -76,6 +76,7 @@ class Curves(Surrogate):
 
     @property
     def modes(self) -> int:
+        """The number of principal components in use."""
         self._fitted()
         return len(self._parts)
 
@@ -149,17 +150,6 @@ class Curves(Surrogate):
 
     def _scores_and_sds(self, X: Array) -> Array:
         return self.family._of_columns(self._parts, X, with_sd=True)
-
-    def scores_and_factors(self, X: Array, local: bool) -> tuple[Array, Array]:
-        """At each row of `X`, the scores and a matrix F such that their errors have covariance F'F.
-
-        A `local` one has a floor, since a posterior seeks out the places where the sd is too small. Otherwise it
-        is one matrix for all points, that of the held-out errors: C_p.
-        """
-        if not local:
-            return self.scores(X), self._global[None]
-        scores, sds = self._scores_and_sds(X)
-        return scores, self._mixing * np.sqrt(sds**2 + self._floor)[:, None, :]
 
     def focused_on(self, draws: Array) -> "Curves":
         """A copy whose floor is set by the error among `draws`, not over the prior."""
@@ -245,3 +235,15 @@ class Curves(Surrogate):
     def describe(self) -> str:
         size = f"{self.modes} modes of {len(self.centre)} outputs" if self.is_fitted else "Modes"
         return f"{size}, each by: {self.family.describe()}"
+
+
+def scores_and_factors(s: Curves, X: Array, local: bool) -> tuple[Array, Array]:
+    """At each row of `X`, the scores and a matrix F such that their errors have covariance F'F.
+
+    A `local` one has a floor, since a posterior seeks out the places where the sd is too small. Otherwise it
+    is one matrix for all points, that of the held-out errors: C_p.
+    """
+    if not local:
+        return s.scores(X), s._global[None]
+    scores, sds = s._scores_and_sds(X)
+    return scores, s._mixing * np.sqrt(sds**2 + s._floor)[:, None, :]

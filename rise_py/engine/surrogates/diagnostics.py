@@ -17,6 +17,7 @@ def is_constant(y: Array) -> bool:
 
 
 def r_squared(y: Array, predicted: Array, weights: Array | None = None) -> float:
+    """1 less the mean squared error over the variance, summed over outputs. NaN for a constant `y`."""
     if is_constant(y):
         return math.nan
     scale = np.ptp(y)  # keeps the squares of very large or small values in range
@@ -34,6 +35,7 @@ def folds(n: int, count: int = 5) -> list[Mask]:
 
 
 def rank_correlation(y: Array, predicted: Array) -> float:
+    """Spearman's; NaN where it is undefined."""
     if not np.isfinite(predicted).all() or is_constant(y) or is_constant(predicted):
         return math.nan
     if y.ndim == 2:  # within each output, and averaged over them
@@ -91,7 +93,7 @@ class Diagnostics:
     def Q2(self) -> float:
         """The share of variance that the fit is expected to explain on new points."""
         held_out = r_squared(self.y, self.held_out, self.weights)
-        if self.rmse == self.modelled_rmse > 0:
+        if self._is_modelled:
             return min(held_out, 1 - self.modelled_rmse**2 / self.modelled_variance)
         return held_out
 
@@ -100,6 +102,10 @@ class Diagnostics:
         """The root mean squared error to expect on new points."""
         held_out = np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean())
         return max(float(held_out), self.modelled_rmse)
+
+    @property
+    def _is_modelled(self) -> bool:
+        return self.rmse == self.modelled_rmse > 0
 
     def with_model(self, mean: Array, sd: Array, weights: Array) -> "Diagnostics":
         """Given predictions at weighted draws from the prior."""
@@ -122,6 +128,7 @@ class Diagnostics:
 
     @property
     def note(self) -> str:
+        """Why Q2 is undefined, or nothing."""
         if is_constant(self.y):
             return "the target is constant, so it has no variance to explain"
         if np.isnan(self.held_out).any():
@@ -130,8 +137,9 @@ class Diagnostics:
 
     def __repr__(self) -> str:
         return (
-            f"Q2 {self.Q2:.4f}, Spearman {self.spearman:.4f} and rmse {self.rmse:.4g} for new points; "
+            f"Q2 {self.Q2:.4f}, Spearman {self.spearman:.4f} and rmse {self.rmse:.4g} on held-out points; "
             f"R2 {self.R2:.4f}; N {self.N}, P {self.P}"
             + (f"; {self.failed} failed" if self.failed else "")
+            + "\nQ2 and rmse allow for the larger errors that the fit's own sd expects" * self._is_modelled
             + (f"\nQ2 is undefined: {self.note}" if self.note else "")
         )

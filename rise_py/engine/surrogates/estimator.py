@@ -30,6 +30,7 @@ class SurrogateRegressor(RegressorMixin, BaseEstimator):
         return regressor
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train on the rows of `X`, in place."""
         X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, order="C", copy=True, ensure_min_samples=2)
         blank, prior = self.surrogate, self.surrogate.priors
         if X.shape[1] != len(prior) or np.any((prior.lb > X) | (prior.ub < X)) or blank.inputs.mismatches(X):
@@ -38,6 +39,7 @@ class SurrogateRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean at each row, and with `return_std` its sd."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=np.float64)
         outputs = self.surrogate_.predict(X, return_std=return_std)

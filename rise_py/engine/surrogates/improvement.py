@@ -22,4 +22,5 @@ def log_expected_improvement(mean: Any, sd: Any, best: float) -> Array:
 
 
 def expected_improvement(mean: Any, sd: Any, best: float) -> Array:
+    """E[max(Y - best, 0)] for Y ~ N(mean, sd^2)."""
     return np.exp(log_expected_improvement(mean, sd, best))

@@ -37,6 +37,7 @@ class Variances(NamedTuple):
 
 
 def shares_of(variances: Array) -> tuple[Array, Array]:
+    """The closed and the total indices, from rows laid out as in `Variances`."""
     with np.errstate(all="ignore"):
         closed, total = np.split(variances[..., :-1] / variances[..., -1:], 2, axis=-1)
     return closed, total
@@ -74,10 +75,12 @@ class SobolIndices(Report, Saveable):
 
     @property
     def main_interval(self) -> Array:
+        """A row (low, high) for each of `main`."""
         return _interval(self.main, self._drawn[0], self.level)
 
     @property
     def total_interval(self) -> Array:
+        """A row (low, high) for each of `total`."""
         return _interval(self.total, self._drawn[1], self.level)
 
     @cached_property
@@ -99,6 +102,7 @@ class SobolIndices(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The indices and their intervals, a row for each name."""
         import pandas as pd
 
         table = pd.DataFrame({"param": self.names, "main": self.main, "total": self.total})
@@ -177,6 +181,7 @@ def _doubted(found: Variances, q2: float, rng: Seed) -> Variances:
 def sobol_indices(
     surrogate: "Surrogate", groups: Mapping[str, Sequence[str]] | None, level: float, rng: Seed
 ) -> SobolIndices:
+    """What `Surrogate.sobol` returns."""
     if not 0 < level < 1:
         raise ValueError(f"level is a probability, such as 0.9; got {level!r}")
     design, diagnostics = surrogate.design, surrogate.diagnostics

@@ -182,9 +182,12 @@ def far_from(points: Array, sites: Array) -> Mask:
 def likely_to_work(T: Array, inputs: Inputs, design: Design, margin: float = 1.0) -> Mask:
     """Whether each row of coordinates is admitted, and `margin` times as far from any failure as from some success."""
     hopeful = admitted(inputs.priors, inputs.points(T))
-    if design.failures:
-        evaluated = inputs(design.X)
-        hopeful &= nearest(T, evaluated[~design.valid])[1] > margin * nearest(T, evaluated[design.valid])[1]
+    if 0 < len(design.failures) < len(design):
+        failed, worked = inputs(design.X[~design.valid]), inputs(design.X[design.valid])
+        # Among many inputs all points are equally far apart, so those that tell failures apart count for more.
+        telling = np.hypot(failed.mean(axis=0) - worked.mean(axis=0), failed.std(axis=0) - worked.std(axis=0))
+        scale = telling**2 + 1 / min(len(failed), len(worked))
+        hopeful &= nearest(T * scale, failed * scale)[1] > margin * nearest(T * scale, worked * scale)[1]
     return hopeful
 
 

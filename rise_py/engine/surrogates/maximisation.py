@@ -33,6 +33,7 @@ class Maximum(Saveable):
 
     @property
     def design(self) -> Design:
+        """Every evaluation, in order."""
         return self.gp.design
 
     @property

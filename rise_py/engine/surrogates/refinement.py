@@ -76,8 +76,9 @@ def _next_round(s: Surrogate, count: int, focus: Any, measure: JointPrior, rng: 
     if len(pool) < count:
         pool = np.vstack([pool, doe(n=size, priors=s.priors, rng=rng)])
     # The sd is largest at the edge of where the target works, so keep well inside it.
-    hopeful = likely_to_work(s.inputs(pool), s.inputs, s.design, margin=2.0)
-    pool = pool[hopeful] if hopeful.sum() >= count else pool
+    for margin in (1.0, 2.0):
+        hopeful = likely_to_work(s.inputs(pool), s.inputs, s.design, margin)
+        pool = pool[hopeful] if hopeful.sum() >= count else pool
     return pool[_choose(s, pool, count)]
 
 

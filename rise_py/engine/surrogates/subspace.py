@@ -33,6 +33,7 @@ class ActiveSubspace(Report, Saveable):
 
     @property
     def vectors(self) -> Array:
+        """Short for `eigenvectors`."""
         return self.eigenvectors
 
     @property
@@ -42,6 +43,7 @@ class ActiveSubspace(Report, Saveable):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """Each parameter's activity and its weights in the leading directions."""
         import pandas as pd
 
         directions = {f"direction_{k + 1}": self.eigenvectors[:, k] for k in range(min(self.dimension, 4))}

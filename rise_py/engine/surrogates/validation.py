@@ -64,6 +64,7 @@ def split(
 
 @accepts_pairs
 def design_quality(X: Any, lb: Any = None, ub: Any = None, *, priors: Any = None) -> Quality:
+    """How evenly the rows of `X` fill the box [lb, ub], or `priors`."""
     prior = as_prior(lb, ub, priors)
     U = prior.cdf(as_rows(X, prior.names)).reshape(-1, len(prior))
     return Quality(float(qmc.discrepancy(U)) ** 0.5, float(nearest(U, U, 2)[1].min()))
@@ -86,10 +87,12 @@ class Comparison(Report, Saveable):
 
     @property
     def best(self) -> Surrogate:
+        """The fit with the smallest error at the last size."""
         return self.fits[min(self.rms, key=lambda label: self.rms[label][-1])]
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The errors, a row for each family."""
         import pandas as pd
 
         return pd.DataFrame(
@@ -103,6 +106,7 @@ class Comparison(Report, Saveable):
         return f"{number:.4g}"
 
     def plot(self, ax: Any = None) -> Any:
+        """The errors against the number of runs. Returns the matplotlib figure."""
         from rise_py.plots.curves import plot_learning
 
         return plot_learning(self.sizes, self.rms, self.unit, ax)
@@ -122,8 +126,7 @@ def compare(
 
     A family is a name or a surrogate; a dict gives them labels. With `noise`, errors are in its units.
     """
-    if {*map(bytes, train.X)} & {*map(bytes, held_out.X)}:
-        raise ValueError("some held-out points are also training points, which would flatter; use split")
+    held_out.check_held_out(train)
     counts = [len(train)] if sizes is None else sorted(whole_number("a size", size, 1) for size in sizes)
     if counts[-1] > len(train):
         raise ValueError(f"a size of {counts[-1]} is more than the {len(train)} training points")

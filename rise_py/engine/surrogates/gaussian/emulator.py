@@ -115,6 +115,7 @@ class gp(Surrogate):
         return self._posterior.process.hyper.warp.bend > 0.1
 
     def fit_quietly(self, design: Design) -> Self:
+        """A warped fit is also judged by its own sd over the prior, if its points are spread like that."""
         fitted = super().fit_quietly(design)
         if not fitted._is_warped or (not design.adaptive and self.inputs.mismatches(design.X)):
             return fitted

@@ -48,10 +48,12 @@ class Validation(Report):
 
     @property
     def rmse(self) -> float:
+        """The root mean squared error."""
         return math.sqrt(np.mean((self.y - self.mean) ** 2))
 
     @property
     def standardised_errors(self) -> Array:
+        """Each error over its predicted sd."""
         return (self.y - self.mean) / self.sd
 
     @property
@@ -61,6 +63,7 @@ class Validation(Report):
 
     @property
     def mahalanobis(self) -> float:
+        """d' inv(V) d, for errors d with predicted covariance V."""
         return float(self.pivoted_errors @ self.pivoted_errors)
 
     @property
@@ -70,11 +73,13 @@ class Validation(Report):
 
     @property
     def verdict(self) -> str:
+        """At the 5% level: "overconfident", "underconfident" or "sound"."""
         low, high = self.reference.ppf(_LEVELS)
         return "overconfident" if self.mahalanobis > high else "underconfident" if self.mahalanobis < low else "sound"
 
     @property
     def table(self) -> "pd.DataFrame":
+        """Each check, with the range that a sound emulator keeps 19 times in 20."""
         import pandas as pd
 
         n, rank = len(self.y), len(self.pivots)
@@ -125,15 +130,12 @@ def validate(
     """
     if not (isinstance(s, Surrogate) and hasattr(s.family if isinstance(s, Curves) else s, "error_terms")):
         raise TypeError("validate takes a gp or a hierarchical emulator; judge others with holdout_r2")
-    if y is None and not isinstance(X, Design):
-        raise TypeError("validate needs the true values y, unless X is an evaluated Design")
-    runs = X.under(s.priors) if isinstance(X, Design) else Design.from_values(X, y, s.priors, penalty)
+    runs = Design.given(X, y, s.priors, penalty)
     if len(runs) > MAX_RUNS:
         raise ValueError(f"validate takes at most {MAX_RUNS:,} runs, not {len(runs):,}; some tens tell most")
     if runs.y.shape[1:] != s.design.y.shape[1:]:
         raise ValueError(f"each run needs {s.design.y[0].size} values, as in the design; y has shape {runs.y.shape}")
-    if {*map(bytes, runs.X)} & {*map(bytes, s.design.X)}:
-        raise ValueError("some held-out runs are also training runs, which would flatter; leave them out")
+    runs.check_held_out(s.design)
     if runs.failures:
         warn(f"{runs.failures}. They are left out of the validation")
     rows = np.flatnonzero(runs.valid)

@@ -38,6 +38,7 @@ class Warp:
 
     @classmethod
     def over(cls, y: Array, edge: float, unit: float, side: float) -> "Warp":
+        """Unbent, with the reach that the data `y` give."""
         return cls(edge, unit, side, _REACH * max(float(np.abs(y - edge).max()) / unit, 1.0))
 
     @cached_property

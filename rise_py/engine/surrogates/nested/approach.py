@@ -43,6 +43,7 @@ class Approach(Report):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The difference, its sd and its interval at each step."""
         import pandas as pd
 
         columns = [*self.switches.values(), self.mean, self.sd, self.low, self.high]
@@ -55,6 +56,7 @@ class Approach(Report):
         return f"{number:.4g}"
 
     def plot(self, ax: Any = None) -> Any:
+        """The difference and its band. Returns the matplotlib figure."""
         from rise_py.plots.nested import plot_approach
 
         (name, values), *others = self.switches.items()

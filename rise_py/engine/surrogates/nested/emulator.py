@@ -34,6 +34,8 @@ TASKS = {"extension": slice(None), "base": slice(1), "difference": slice(1, None
 
 
 class Ratio(NamedTuple):
+    """The extension over the base: the median, and the ends of an interval."""
+
     median: Any
     low: Any
     high: Any

@@ -26,6 +26,8 @@ _CHUNK = 250
 
 
 class Score(NamedTuple):
+    """An emulator's error on held-out runs."""
+
     rmse: float
     coverage: float  # of the mean +/- 1.96 sd
 
@@ -39,6 +41,7 @@ class Contest(Report):
     held_out: Design
 
     def best_rival(self, task: str) -> str:
+        """The standard emulator with the smallest error in `task`."""
         scores = self.scores[task]
         return min((name for name in scores if name != OURS), key=lambda name: scores[name].rmse)
 
@@ -50,6 +53,7 @@ class Contest(Report):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """The scores, a row for each task and emulator."""
         import pandas as pd
 
         rows = [[t, self.counts[t], name, *score] for t in self.scores for name, score in self.scores[t].items()]
@@ -69,6 +73,7 @@ class Contest(Report):
         ] or ["No standard emulator beats the hierarchy in any task."]
 
     def plot(self) -> Any:
+        """The errors, a panel for each task. Returns the matplotlib figure."""
         from rise_py.plots.nested import plot_contest
 
         return plot_contest({t: {name: s.rmse for name, s in scores.items()} for t, scores in self.scores.items()})
@@ -84,11 +89,8 @@ def held_out_runs(
         X = doe(n=whole_number("points", points, 1), priors=h.priors, rng=generator)
         X = np.vstack([h.structure.only((), X), X, near_off(h.structure, X, generator)])
         return evaluate(given, X, h.priors, penalty=penalty, **running)
-    if y is None and not isinstance(given, Design):
-        raise TypeError("compare needs held-out runs X and y, an evaluated Design, or the simulator to run")
-    runs = given.under(h.priors) if isinstance(given, Design) else Design.from_values(given, y, h.priors, penalty)
-    if {*map(bytes, runs.X)} & {*map(bytes, h.design.X)}:
-        raise ValueError("some held-out runs are also training runs, which would flatter; leave them out")
+    runs = Design.given(given, y, h.priors, penalty)
+    runs.check_held_out(h.design)
     return runs
 
 
