@@ -41,6 +41,10 @@ def plot_panels(frame: Any, descriptions: Mapping[str, str], size: Any) -> Any:
     figure = axes[0].figure
     if axes[0].get_xlabel() == "" and frame.index.name in ("periods after the shock", "horizon", "lag", "period"):
         figure.supxlabel(frame.index.name, fontsize="medium")
+    # What all the columns share is in no legend.
+    shared = [str(frame.columns.get_level_values(level)[0]) for level in ("shock", "regime") if _is_shared(frame, level, by)]
+    if shared:
+        figure.suptitle(literal(", ".join(shared)), fontsize="medium")
     handles, names = axes[0].get_legend_handles_labels()
     if names:
         figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.07 * max(map(len, names)))
@@ -48,6 +52,10 @@ def plot_panels(frame: Any, descriptions: Mapping[str, str], size: Any) -> Any:
     if size is not None:
         figure.set_size_inches(size)
     return figure
+
+
+def _is_shared(frame: Any, level: str, titled: Sequence[str]) -> bool:
+    return level in {*frame.columns.names} - {*titled} and frame.columns.get_level_values(level).nunique() == 1
 
 
 def narrowed(frame: Any, labels: Sequence[Any]) -> Any:

@@ -211,3 +211,17 @@ def test_a_model_samples_itself(fs2000, long_plain_run):
 def test_simulation_based_calibration():
     ranks = calibration_ranks(60)
     assert stats.kstest(ranks, "uniform").pvalue.min() > 0.005
+
+
+@short_runs
+def test_a_short_tuning_keeps_a_good_proposal():
+    covariance = 0.99 ** np.abs(np.subtract.outer(np.arange(9), np.arange(9)))
+    precision, options = (
+        np.linalg.inv(covariance),
+        {"tunedCov": covariance, "c": 0.6, "burnin": 500, "N": 1, "nchain": 6},
+    )
+    for chain in rwmh(lambda x: -0.5 * x @ precision @ x, np.zeros(9), None, None, options).sample(
+        do_tuning=True, rng=0
+    ):
+        stretches = np.linalg.eigvals(precision @ chain.SIG).real
+        assert stretches.min() > 0.4 * stretches.mean()

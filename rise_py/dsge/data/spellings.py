@@ -135,7 +135,7 @@ def row_of(index: pd.PeriodIndex, label: Any, is_end: bool, what: str) -> int:
     """The first row within the period `label`, or the last if it is an end."""
     period = read_period(label)
     moment = period.end_time if is_end else period.start_time
-    if not index[0].start_time <= moment <= index[-1].end_time:
+    if period.end_time < index[0].start_time or period.start_time > index[-1].end_time:
         raise ValueError(f"{what} is {label}, but the data run from {spell(index[0])} to {spell(index[-1])}")
     if is_end:
         return int(index.start_time.searchsorted(moment, side="right")) - 1

@@ -12,6 +12,7 @@ from rise_py.engine.evaluation import Density
 from rise_py.engine.samplers.streams import State, Stream
 
 DEGREES = 5.0  # of a t-student proposal
+_STEPS_A_DRAW = 3  # a random walk's neighbouring points say less about the shape than those of other chains
 PROPOSAL_OPTIONS = {"tunedCov": None, "c": 1.0, "proposal": "normal"}
 
 
@@ -135,7 +136,10 @@ class Tuner:
         if was_sweeping:
             self._sizes[self._free[place]] *= math.exp(4 * (chance - 0.44) / (1 + sweep / 4) ** 0.7)
             if not self.is_sweeping:
-                change = self._sizes / self._first_sizes
+                # Differences within the sweeps' own noise would only spoil the correlations of a good proposal.
+                logs = np.log(self._sizes / self._first_sizes)[self._free]
+                gaps, change = logs - np.median(logs), np.ones(len(self._sizes))
+                change[self._free] = np.exp(logs - gaps * (np.abs(gaps) < 5 / (1 + sweep / 4) ** 0.7))
                 steps.reshape(steps.c * steps.SIG * np.outer(change, change) * steps.d / 2.38**2)
                 steps.c = 2.38**2 / steps.d
             return
@@ -145,6 +149,6 @@ class Tuner:
             points = self.settled
             distinct = int(np.diff(points, axis=0).any(axis=1).sum())
             # As if c were at its usual best, so that the old shape is in the target's own units.
-            steps.reshape(blend(points, steps.SIG * min(steps.c * steps.d / 2.38**2, 1.0), distinct))
+            steps.reshape(blend(points, steps.SIG * min(steps.c * steps.d / 2.38**2, 1.0), distinct // _STEPS_A_DRAW))
             steps.c, self._clock = 2.38**2 / steps.d, min(self._clock, 100)
             self._next_shape = int(1.15 * self._count) + 5 * steps.d
