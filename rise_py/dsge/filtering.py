@@ -9,15 +9,14 @@ import numpy as np
 
 from rise_py.common.options import suggest
 from rise_py.common.types import Array, Indices
+from rise_py.dsge.diffuse import diffuse_state, integrate_out
 from rise_py.dsge.kernels import chances, mixture
-from rise_py.dsge.roots import split_roots, stationary_covariance
 from rise_py.dsge.settings import FILTER_ALGORITHMS, Settings
 from rise_py.dsge.solution import Solution
 from rise_py.dsge.system import System
 
 _NOTHING = [np.empty((0,) * ndim) for ndim in (2, 4, 4, 4)]
 _NO_FIRST = np.empty((0, 0, 0))
-_UNSEEN = 1e-10  # information on a diffuse direction, relative to the most there can be
 
 
 class Start(NamedTuple):
@@ -126,7 +125,7 @@ class Filter:
     def _start(self, solution: Solution, forcing: Array) -> Start:
         weights = chances.ergodic(solution.Q) if self._weights is None else self._weights
         if self._settings.kf_diffuse:
-            return Start(weights, self._diffuse(solution), _NO_FIRST)
+            return Start(weights, diffuse_state(solution), _NO_FIRST)
         h, lagged = len(weights), self._system.lagged
         source = _averaged(solution, weights) if self._algorithm == mixture.RISE else solution
         if self._first_covariance is None:
@@ -146,42 +145,16 @@ class Filter:
             first[:, :, -1] = np.where(np.isnan(gaps), first[:, :, -1], gaps)
         return Start(weights, *(np.repeat(part, h // len(part), axis=0) for part in (states, first)))
 
-    def _diffuse(self, solution: Solution) -> Array:
-        """The stable part's stationary state, and a column of means for each unit root.
-
-        The columns are scaled so that, as in Dynare, they are orthonormal in the first period's lagged variables.
-        Their own variance is made positive, which a flat prior absorbs, so that the first forecast has one.
-        """
-        lagged, slopes = self._system.lagged, solution.slopes[0]
-        unit, stable = split_roots(slopes[lagged])
-        impacts = solution.impacts[0] @ solution.shock_factor[0]
-        T, noise = stable.T @ slopes[lagged] @ stable, stable.T @ impacts[lagged]
-        covariance = stable @ stationary_covariance(T, noise @ noise.T) @ stable.T
-        mean = stable @ np.linalg.solve(np.eye(len(T)) - T, stable.T @ solution.intercepts[0, lagged])
-        unit = unit @ np.linalg.inv(unit.T @ slopes[lagged] @ unit)
-        size = np.square(impacts[self.rows[self.rows < len(self._system.slots)]]).sum(axis=1).max()
-        return np.column_stack([covariance + size * unit @ unit.T, mean, unit])[None]
-
     def _run(
         self, solution: Solution, data: Array, forcing: Array, start: Start, *records: Array
     ) -> tuple[float, Array]:
-        states = start.states.copy()
-        value = mixture.run(
-            *(solution.policy, self._moments(solution), solution.intercepts, self.rows, data, forcing),
-            *(
-                self._settings.kf_presample,
-                self._algorithm,
-                solution.Q.copy(),
-                start.weights.copy(),
-                states,
-                start.first,
-            ),
-            *(*solution.moving_transitions, len(self._system.watched), *records),
-            *mixture.workspace(
-                len(states), len(self.rows), len(self._system.spec.shocks), states.shape[2] - states.shape[1]
-            ),
-        )
-        return value, states
+        states, (h, n, width), spec = start.states.copy(), start.states.shape, self._system.spec
+        model = solution.policy, self._moments(solution), solution.intercepts, self.rows
+        sample = data, forcing, self._settings.kf_presample
+        opening = solution.Q.copy(), start.weights.copy(), states, start.first
+        watching = *solution.moving_transitions, len(self._system.watched)
+        memory = mixture.workspace(h, len(self.rows), len(spec.shocks), width - n)
+        return mixture.run(*model, *sample, self._algorithm, *opening, *watching, *records, *memory), states
 
     def log_likelihood(self, solution: Solution, data: Array, forcing: Array) -> float:
         """NaN if a forecast covariance is singular. `data` are `padded`."""
@@ -200,7 +173,7 @@ class Filter:
             return None
         terms, effects = table[:, -1], np.ones((periods + 1, 1))
         if width > n + 1:
-            terms, effects, doubt = _integrate_out(pivots[:, 0], ~np.isnan(data.T), n)
+            terms, effects, doubt = integrate_out(pivots[:, 0], ~np.isnan(data.T), n)
             covariance, means = states[0, :, :n], states[0, :, n:]
             states = np.column_stack([covariance + means[:, 1:] @ doubt @ means[:, 1:].T, means @ effects[-1]])[None]
         return Record(start, terms, table[:, :h], table[:, h:-1], origins, priors, pivots, effects, states)
@@ -215,31 +188,6 @@ def _averaged(solution: Solution, weights: Array) -> Solution:
     offset, lagged = centre - solution.centres[0], solution.system.lagged
     intercepts = offset + drift - policy[0, :, : len(lagged)] @ offset[0, lagged]
     return replace(solution, policy=policy, intercepts=intercepts, centres=centre, moments=moments, Q=np.ones((1, 1)))
-
-
-def _integrate_out(pivots: Array, seen: Array, n: int) -> tuple[Array, Array, Array]:
-    """Each period's term of the diffuse likelihood, the start's estimates, and the last one's covariance.
-
-    The standardised errors are linear in the start, so this is a regression on growing samples (de Jong 1991).
-    """
-    m = seen.shape[1]
-    variances = np.where(seen, np.diagonal(pivots, 0, 1, 2), 1.0)
-    errors = pivots[:, :, m + n :] * (seen / np.sqrt(variances))[:, :, None]
-    design = errors[:, :, 1:]
-    sizes, axes = np.linalg.eigh(np.cumsum(design.mT @ design, axis=0))
-    known = sizes > _UNSEEN * max(sizes.max(), 1 / variances.max())
-    sizes = np.where(known, sizes, 1.0)
-    inverses = (axes * (known / sizes)[:, None]) @ axes.mT
-    # Data far from the steady state give huge errors at a start of 0, so the sums are taken around a first fit.
-    centre = -inverses[-1] @ np.einsum("tmq,tm->q", design, errors[:, :, 0])
-    residuals = errors[:, :, 0] + design @ centre
-    scores = np.cumsum(np.einsum("tmq,tm->tq", design, residuals), axis=0)
-    steps = np.einsum("tpq,tq->tp", inverses, scores)
-    own = np.cumsum((residuals**2 + np.log(variances) + seen * math.log(2 * math.pi)).sum(axis=1))
-    totals = -0.5 * (own - (scores * steps).sum(axis=1) + np.log(sizes).sum(axis=1))
-    so_far = np.einsum("tpq,tq->tp", axes, known * (centre @ axes)) - steps
-    effects = np.pad(np.vstack([0 * centre, so_far]), ((0, 0), (1, 0)), constant_values=1.0)
-    return np.diff(totals, prepend=0.0), effects, inverses[-1]
 
 
 def rows_for_shocks(solution: Solution) -> tuple[Solution, Indices]:

@@ -1,5 +1,6 @@
 """The steady state: the file's own formulas where they hold, and otherwise a numerical solution."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -39,11 +40,11 @@ def linearise(system: System, values: Array, settings: Settings) -> tuple[Array,
 
 
 def _run_formulas(system: System, values: Array, settings: Settings) -> Array | Failure:
-    values = system.steady_state_steps(values)
-    return values if settings.sstate_file is None else _apply(settings.sstate_file, system, values)
+    stepped = system.steady_state_steps(values)
+    return stepped if settings.sstate_file is None else _apply(settings.sstate_file, system, values, stepped)
 
 
-def _apply(function: Callable[[dict[str, float]], Any], system: System, values: Array) -> Array | Failure:
+def _apply(function: Callable[[dict[str, float]], Any], system: System, given: Array, values: Array) -> Array | Failure:
     """Write what the user's `sstate_file` returns into `values`."""
     spec = system.spec
     known = dict(zip(system.names, values.tolist()))
@@ -68,4 +69,7 @@ def _apply(function: Callable[[dict[str, float]], Any], system: System, values: 
                 f"sstate_file returned {name!r}, which is no variable or parameter; {suggest(name, places)}"
             )
         values[places[name]] = np.nan if isinstance(value, complex) else value
+    unset = system.needed - {*parameters, *levels}
+    if missing := [name for name, value in zip(spec.parameters, given.tolist()) if math.isnan(value) and name in unset]:
+        raise ValueError(f"no value for {', '.join(missing)}; set them as parameters, or return them from sstate_file")
     return values

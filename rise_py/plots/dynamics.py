@@ -42,7 +42,9 @@ def plot_panels(frame: Any, descriptions: Mapping[str, str], size: Any) -> Any:
     if axes[0].get_xlabel() == "" and frame.index.name in ("periods after the shock", "horizon", "lag", "period"):
         figure.supxlabel(frame.index.name, fontsize="medium")
     # What all the columns share is in no legend.
-    shared = [str(frame.columns.get_level_values(level)[0]) for level in ("shock", "regime") if _is_shared(frame, level, by)]
+    shared = [
+        str(frame.columns.get_level_values(level)[0]) for level in ("shock", "regime") if _is_shared(frame, level, by)
+    ]
     if shared:
         figure.suptitle(literal(", ".join(shared)), fontsize="medium")
     handles, names = axes[0].get_legend_handles_labels()

@@ -186,6 +186,7 @@ class JointPrior(Report, Mapping[str, Marginal]):
         return self._map_blocks(Dirichlet.to_shares, points)
 
     def from_factors(self, values: Array) -> Array:
+        """The inverse of `to_factors`."""
         if not self._blocks:
             return values
         return np.maximum(self._map_blocks(Dirichlet.from_shares, values), self.lb)

@@ -62,6 +62,8 @@ def test_a_python_function_sets_levels_and_parameters():
         assert MODEL.solve(sstate_file=failing, nargout=2)[1] == Cause.NO_STEADY_STATE
     with pytest.raises(ValueError, match="'kk', which is no variable or parameter; did you mean 'k'"):
         MODEL.solve(sstate_file=lambda p: {"kk": 1})
+    with pytest.raises(ValueError, match="no value for A"):
+        rise(RBC[:-1], parameters={"chi": 1, "alpha": 0.3}, sstate_file=lambda p: {}).solve()
     with pytest.raises(ValueError, match="must be a Python function"):
         MODEL.set(sstate_file="ssfile.m")
 

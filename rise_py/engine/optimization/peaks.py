@@ -18,6 +18,7 @@ from rise_py.engine.optimization.space import Space, Unbounded
 # A peak this far below the best, in log units, has no mass worth the cost of its Hessian.
 _FAR_BELOW = 15.0
 MANY_PEAKS = 12  # more are ripples, as on a noisy simulator
+_LEVEL = 0.01
 _TIE = 1e-4  # along a flat ridge, the peak that was found first stays the best
 
 
@@ -127,8 +128,14 @@ def find_peaks(
     """
     peaks = list(known)
 
+    def is_level_with(peak: Peak, u: Array, value: float) -> bool:
+        """Climbs towards a bound or along a ridge stop at different places on one top."""
+        return -_LEVEL < value - peak.value < _LEVEL and f((u + peak.u) / 2) > value - _LEVEL
+
     def settle(start: Array, found: tuple[Array, float] | None) -> None:
-        if found and not _is_known(peaks, *found) and all(found[1] > peak.value - _FAR_BELOW for peak in peaks):
+        if not found or _is_known(peaks, *found) or any(is_level_with(peak, *found) for peak in peaks):
+            return
+        if all(found[1] > peak.value - _FAR_BELOW for peak in peaks):
             new = peak_at(f, *found, longest_steps(f.space, start))
             peaks[:] = [*(peak for peak in peaks if peak.value > new.value - _TIE or new.distance(peak.u) >= 1), new]
 

@@ -143,6 +143,7 @@ class mcmc(Report):
         return pd.DataFrame(self.draws.reshape(-1, self.nparams), index, self.pnames)
 
     def to_arviz(self) -> Any:
+        """The draws as ArviZ holds them, with axes (chain, draw)."""
         try:
             import arviz
         except ImportError:
@@ -162,12 +163,14 @@ class mcmc(Report):
         return plot_traces(self._by_name(pname, chain))
 
     def meanplot(self, pname: Any = None, chain: Any = None) -> Any:
+        """Each chain's running mean."""
         from rise_py.plots.chains import plot_traces
 
         counts = np.arange(1, self.npop + 1)
         return plot_traces({name: x.cumsum(axis=1) / counts for name, x in self._by_name(pname, chain).items()})
 
     def autocorrplot(self, pname: Any = None, chain: Any = None) -> Any:
+        """Each chain's autocorrelations."""
         from rise_py.plots.chains import plot_autocorrelations
 
         return plot_autocorrelations(self._by_name(pname, chain))
@@ -195,4 +198,5 @@ class mcmc(Report):
         return plot_pairs(self._by_name(pname, chain))
 
     def plot(self) -> Any:
+        """The posterior of each parameter, against its prior if there is one."""
         return self.priorplot() if self.run and self.run.priors else self.densplot()
