@@ -145,6 +145,12 @@ class Surrogate(ABC, Saveable):
         fitted._fit = design, replace(diagnostics, failed=len(design.failures))
         return fitted
 
+    def _judged_with_extremes(self, draws: Array, shares: Array) -> Diagnostics:
+        """The diagnostics, plus the error that this fit expects where it predicts values beyond its design's."""
+        checked, mean = self.diagnostics, self._mean(draws)
+        beyond = (mean < checked.y.min()) | (mean > checked.y.max())
+        return checked.with_extremes(*self._mean_and_sd(draws[beyond]), shares[beyond]) if beyond.any() else checked
+
     def with_diagnostics(self, diagnostics: Diagnostics) -> Self:
         """A copy that reports other diagnostics."""
         changed = copy.copy(self)

@@ -65,8 +65,8 @@ class Diagnostics:
     `P` counts the fitted terms or hyperparameters. `note` says why a figure is undefined (NaN), if one is.
     `weights`, for an adaptive design, are the shares of the prior that the rows stand for.
 
-    Where rare extreme values decide the error, a design seldom holds one. A family that models its error then
-    gives the `modelled_rmse` and the target's `modelled_variance` over the prior, and the worse figure counts.
+    Where rare extreme values decide the error, a design seldom holds one. A family that models its error adds
+    them in `modelled_rmse`, and in the target's `modelled_variance`. They can make Q2 worse, and never better.
     """
 
     y: Array
@@ -93,24 +93,25 @@ class Diagnostics:
     def Q2(self) -> float:
         """The share of variance that the fit is expected to explain on new points."""
         held_out = r_squared(self.y, self.held_out, self.weights)
-        if self._is_modelled:
+        if self.modelled_variance > 0:
             return min(held_out, 1 - self.modelled_rmse**2 / self.modelled_variance)
         return held_out
 
     @cached_property
     def rmse(self) -> float:
         """The root mean squared error to expect on new points."""
-        held_out = np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean())
-        return max(float(held_out), self.modelled_rmse)
+        return max(self._held_out_rmse, self.modelled_rmse)
 
     @property
-    def _is_modelled(self) -> bool:
-        return self.rmse == self.modelled_rmse > 0
+    def _held_out_rmse(self) -> float:
+        return float(np.sqrt(np.average((self.y - self.held_out) ** 2, axis=0, weights=self.weights).mean()))
 
-    def with_model(self, mean: Array, sd: Array, weights: Array) -> "Diagnostics":
-        """Given predictions at weighted draws from the prior."""
-        square, spread = float(np.average(sd**2, weights=weights)), float(np.cov(mean, aweights=weights, ddof=0))
-        return replace(self, modelled_rmse=math.sqrt(square), modelled_variance=spread + square)
+    def with_extremes(self, mean: Array, sd: Array, shares: Array) -> "Diagnostics":
+        """Given predictions beyond the range of `y`, and the share of the prior that each stands for."""
+        centre = np.average(self.y, weights=self.weights)
+        seen, missed = np.average((self.y - centre) ** 2, weights=self.weights), float(shares @ sd**2)
+        variance = float(seen + shares @ (mean - centre) ** 2) + missed
+        return replace(self, modelled_rmse=math.sqrt(self.rmse**2 + missed), modelled_variance=variance)
 
     @cached_property
     def spearman(self) -> float:
@@ -140,6 +141,6 @@ class Diagnostics:
             f"Q2 {self.Q2:.4f}, Spearman {self.spearman:.4f} and rmse {self.rmse:.4g} on held-out points; "
             f"R2 {self.R2:.4f}; N {self.N}, P {self.P}"
             + (f"; {self.failed} failed" if self.failed else "")
-            + "\nQ2 and rmse allow for the larger errors that the fit's own sd expects" * self._is_modelled
+            + "\nQ2 and rmse allow for extreme values that the design missed" * (self.rmse > 1.1 * self._held_out_rmse)
             + (f"\nQ2 is undefined: {self.note}" if self.note else "")
         )

@@ -153,10 +153,11 @@ class Inputs:
         return self.priors.from_normal(z).reshape(shape), 1 / ratios.prod(axis=1)
 
     def weighted_draws(self, design: Design) -> tuple[Array, Array]:
-        """Fixed points that reach into the prior's tails, and their weights: 0 where `design` suggests failure."""
+        """Fixed points that reach into the prior's tails, and their shares of it: 0 where `design` suggests failure."""
         X, weights = self._tail_draws
         hopeful = likely_to_work(self(X), self, design)
-        return X, weights * hopeful if hopeful.any() else weights
+        weights = weights * hopeful if hopeful.any() else weights
+        return X, weights / weights.sum()
 
     def prior_draws(self, sites: int) -> Array:
         """Enough coordinates of fixed draws to share out among that many sites."""

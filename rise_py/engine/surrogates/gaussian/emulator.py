@@ -119,8 +119,7 @@ class gp(Surrogate):
         fitted = super().fit_quietly(design)
         if not fitted._is_warped or (not design.adaptive and self.inputs.mismatches(design.X)):
             return fitted
-        draws, weights = self.inputs.weighted_draws(design)
-        return fitted.with_diagnostics(fitted.diagnostics.with_model(*fitted._mean_and_sd(draws), weights))
+        return fitted.with_diagnostics(fitted._judged_with_extremes(*self.inputs.weighted_draws(design)))
 
     def _cautions(self) -> list[str]:
         flat = "the gp found no pattern that predicts held-out points, so its fit is flat; add points"

@@ -143,9 +143,8 @@ class hierarchical(Surrogate):
             raise DesignError(f"{error}. The evaluations are kept in this error's .design", design) from None
         fitted._fit = design, diagnostics
         if design.adaptive or not self.inputs.mismatches(X[fitted._judged]):
-            draws, weights = self.inputs.weighted_draws(replace(design, X=X))
-            over_prior = {task: fitted.only(task)._mean_and_sd(draws) for task in TASKS}
-            fitted._checks = {task: fitted._checks[task].with_model(*over_prior[task], weights) for task in TASKS}
+            draws = self.inputs.weighted_draws(replace(design, X=X))
+            fitted._checks = {task: fitted.only(task)._judged_with_extremes(*draws) for task in TASKS}
         return fitted.only(self._task)
 
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
