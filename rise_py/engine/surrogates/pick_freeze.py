@@ -40,11 +40,15 @@ def integrals(
     plus a draw of the integration's error."""
     pairs = [paired_samples(inputs, _POINTS, rng) for _ in range(_REPLICATES)]
     replicates = np.array([moments(lambda T: mean(T)[:, None], A, B, subsets)[0] for A, B in pairs])
-    estimate = replicates.mean(axis=0)
+    centre = replicates.mean(axis=0)
+    estimate = centre.copy()
+    if subsets.any(axis=0).all():
+        # Totals add up to the variance or more (Efron and Stein 1981), though one extreme point may say otherwise.
+        estimate[-1] = min(centre[-1], centre[len(subsets) : -1].sum())
 
     def changed(variants: Callable[[Array], Array]) -> Array:
         changes = moments(variants, pairs[0][0], pairs[0][1], subsets) - replicates[0]
-        return changes + rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - estimate) / (_REPLICATES - 1)
+        return changes + rng.standard_normal((len(changes), _REPLICATES)) @ (replicates - centre) / (_REPLICATES - 1)
 
     return estimate, changed
 
