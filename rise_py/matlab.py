@@ -1,9 +1,11 @@
 """The function form of each method, and RISE's dotted paths, so that MATLAB scripts translate line by line."""
 
+import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from rise_py.common.options import gather_options
 from rise_py.common.reports import Report
 from rise_py.engine import samplers, surrogates
 from rise_py.engine import sensitivity as views
@@ -25,6 +27,22 @@ def _function_form(name: str, owner: type, first_argument: str) -> Callable[...,
     return function
 
 
+def _of_model_or_function(name: str) -> Callable[..., Any]:
+    """A plain function with `priors` is the target itself. As a model's likelihood it would gain the log prior."""
+    of_model = _function_form(name, Model, "a model, or a function with priors=")
+
+    @functools.wraps(of_model)
+    def function(subject: Any, /, *args: Any, **options: Any) -> Any:
+        if not callable(subject):
+            return of_model(subject, *args, **options)
+        options = gather_options(args, options)
+        if "priors" not in options:
+            raise TypeError(f"{name} of a function needs its inputs' ranges, as in priors={{'a': (0.5, 0, 1)}}")
+        return of_model(Model(subject, options.pop("priors")), target=subject, **options)
+
+    return function
+
+
 set = _function_form("set", Model, "a model")
 get = _function_form("get", Model, "a model")
 solve = _function_form("solve", Model, "a model")
@@ -34,8 +52,6 @@ log_prior_density = _function_form("log_prior_density", Model, "a model")
 pull_objective = _function_form("pull_objective", Model, "a model")
 estimate = _function_form("estimate", Model, "a model")
 print_estimation_results = _function_form("print_estimation_results", Model, "a model")
-morris = _function_form("morris", Model, "a model")
-saltelli = _function_form("saltelli", Model, "a model")
 print_solution = _function_form("print_solution", Model, "a model")
 irf = _function_form("irf", Model, "a model")
 simulate = _function_form("simulate", Model, "a model")
@@ -48,8 +64,10 @@ theoretical_autocovariances = _function_form("theoretical_autocovariances", Mode
 theoretical_autocorrelations = _function_form("theoretical_autocorrelations", Model, "a model")
 target = _function_form("target", Model, "a model")
 
-emulate = _function_form("emulate", Model, "a model; wrap a function as Model(f, priors=...)")
-sensitivity = _function_form("sensitivity", Model, "a model; wrap a function as Model(f, priors=...)")
+emulate = _of_model_or_function("emulate")
+sensitivity = _of_model_or_function("sensitivity")
+morris = _of_model_or_function("morris")
+saltelli = _of_model_or_function("saltelli")
 
 predict = _function_form("predict", surrogates.Surrogate, "a surrogate or a model")
 sobol = _function_form("sobol", surrogates.Surrogate, "a surrogate or a model")

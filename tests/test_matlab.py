@@ -21,12 +21,13 @@ from rise_py import (
     sample,
     sobol,
 )
+from rise_py.common import options
 from rise_py.engine import samplers, sensitivity, surrogates
 
 # What the families of surrogates and the plots ask of each other; users do not call these.
 INTERNAL = """
     check_size design_size describe error_covariance error_terms fit_columns fit_quietly for_outputs_of gates gradient
-    over variances with_diagnostics with_warnings scores factors cautious_factors focused_on
+    over variances with_diagnostics with_warnings scores focused_on
 """.split()
 OWNERS = [
     *(Model, surrogates.pce, surrogates.gp, surrogates.Curves, surrogates.hierarchical, surrogates.SobolIndices),
@@ -43,6 +44,7 @@ def test_every_method_is_a_function(owner):
 def test_every_public_name_loads_and_a_star_import_shadows_nothing_of_python():
     assert all(getattr(rise_py, name) is not None for name in dir(rise_py))
     forms = {name for name, f in vars(matlab).items() if inspect.isfunction(f) and not name.startswith("_")}
+    forms -= {*vars(options)}
     assert forms <= {*dir(rise_py)}
     exec("from rise_py import *", names := {})
     assert "irf" in names and not {*names} & {*names["__builtins__"], "plot", "scatter"}

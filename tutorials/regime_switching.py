@@ -2,7 +2,7 @@
 
 from rise_py import example
 
-m = example("switching").estimate(estim_parallel=2)
+m = example("switching").estimate(estim_parallel=1)
 print(m.estimation)
 print(m.get("transition_matrix"))
 

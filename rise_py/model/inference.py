@@ -25,7 +25,7 @@ class Model(ModelDynamics):
     @classmethod
     @accepts_pairs
     def from_surrogate(
-        cls, surrogate: surrogates.Curves, data: Any, noise: Any, *, error: str = "local", priors: Any = None
+        cls, surrogate: surrogates.Surrogate, data: Any, noise: Any, *, error: str = "local", priors: Any = None
     ) -> "Model":
         """The inverse problem `data` = simulator(x) + normal noise, with `surrogate` for the simulator.
 

@@ -103,7 +103,7 @@ def test_an_empty_row_without_dates_is_a_period(workbook):
 def test_the_missing_extra_is_named(workbook, monkeypatch):
     path = workbook(a=ROWS)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(ImportError, match=r'pip install "\.\[excel\]"'):
+    with pytest.raises(ImportError, match="pip install openpyxl"):
         read_data(path, NAMES)
 
 

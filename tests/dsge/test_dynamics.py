@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import linalg
@@ -80,6 +80,9 @@ def test_a_diffuse_start_agrees_with_statsmodels(seed, roots, error):
         np.linalg.solve(Z, A @ Z),
         np.linalg.solve(Z, B),
     )
+    # statsmodels takes a direction that the data barely show for one that they do not show.
+    shown = np.vstack([loads[[0, 3]] @ np.linalg.matrix_power(A, t) @ Z[:, :count] for t in range(2)])
+    assume(np.linalg.svd(shown, compute_uv=False)[-1] > 0.05)
     start = Initialization(3)
     start.set((0, count), "diffuse")
     if count < 3:

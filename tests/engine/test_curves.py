@@ -236,3 +236,23 @@ def test_failed_rows_are_left_out_and_reported():
 def test_bad_inversions_are_refused(linear, size, noise, message):
     with pytest.raises(ValueError, match=message):
         invert(linear, np.zeros(size), noise)
+
+
+def test_outputs_in_other_units_are_not_dropped():
+    s = emulate(
+        lambda x: [1e8 * x[0], 1e-3 * x[1] ** 3], priors={"F": (10, 8, 12), "L": (2, 1.5, 2.5)}, method="gp", rng=0
+    )
+    assert_allclose(s.predict([9, 2.4]), [9e8, 1e-3 * 2.4**3], rtol=0.01)
+    assert_allclose(s.sobol().total_by_output, np.eye(2), atol=0.02)
+
+
+@pytest.mark.parametrize("method", ["pce", "gp"])
+def test_a_function_of_one_number_is_emulated_itself_and_inverted(method):
+    s = emulate(
+        lambda x: 2 * x[0] + 0.1 * x[1], priors=dict.fromkeys("ab", (0.0, 0.0, 1.0, "normal")), method=method, rng=0
+    )
+    assert s.predict([1, 1]) == pytest.approx(2.1, abs=0.01)  # with no log prior in it
+    mode = invert(s, 1.0, 0.5).estimate().estimation.mode
+    assert_allclose(mode, np.array([2, 0.1]) / (4.01 + 0.25), atol=0.01)
+    with pytest.raises(TypeError, match="priors="):
+        emulate(lambda x: 0.0)

@@ -80,7 +80,8 @@ def test_diagnostics_agree_with_arviz(chains, rho):
     az = pytest.importorskip("arviz")
     draws = np.exp(signal.lfilter([1], [1, -rho], np.random.default_rng(0).normal(size=(chains, 2000))) / 3)
     rhat, *sizes = diagnose(draws)
-    assert_allclose(sizes, [az.ess(draws, method=method) for method in ("bulk", "tail", "mean")], rtol=1e-6)
+    theirs = az.ess(draws, method="bulk"), az.ess(draws, method="tail", prob=(0.05, 0.95)), az.ess(draws, method="mean")
+    assert_allclose(sizes, theirs, rtol=1e-6)
     assert chains == 1 or rhat == pytest.approx(az.rhat(draws))
 
 

@@ -102,9 +102,7 @@ def _library(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise ImportError(
-            f'Excel files need {name}; install it from your clone of rise_py with: pip install ".[excel]"'
-        ) from None
+        raise ImportError(f"Excel files need {name}; install it with: pip install {name}") from None
 
 
 def _open(path: Path) -> list[_Sheet]:

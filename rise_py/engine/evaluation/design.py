@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from rise_py.common.failure import Cause, Failure
 from rise_py.common.points import as_rows
@@ -58,7 +58,7 @@ class Failures(Mapping[int, Failure]):
         if min(len(self), len(self._X) - len(self)) < 4:  # too few for the test's p-values
             return {}
         failed, solved = self._X[list(self)], np.delete(self._X, list(self), axis=0)
-        test = stats.ks_2samp(failed, solved, method="asymp")
+        test = scipy.stats.ks_2samp(failed, solved, method="asymp")
         return {
             self._names[j]: f"{'below' if test.statistic_sign[j] > 0 else 'above'} {test.statistic_location[j]:.3g}"
             for j in np.argsort(-test.statistic)

@@ -1,6 +1,7 @@
 """The likelihood of data that are a simulator's outputs plus normal noise."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rise_py.common.points import as_numbers
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import admitted
 from rise_py.engine.surrogates import Curves
+from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.curves import ERROR_SCALES, scores_and_factors
 from rise_py.engine.surrogates.noise import Noise
 
@@ -32,6 +34,16 @@ class Data:
         return self.constant - 0.5 * float(np.sum(self.noise.whiten(np.ravel(outputs)[self.seen] - self.values) ** 2))
 
 
+def _as_curves(surrogate: Surrogate) -> Curves:
+    """A surrogate of one number is fitted again, as a curve of one point."""
+    if not (isinstance(surrogate, Surrogate) and surrogate.is_fitted):
+        raise TypeError("this needs a fitted surrogate of the simulator, as from fit(gp(lb, ub), X, Y)")
+    if isinstance(surrogate, Curves):
+        return surrogate
+    design = replace(surrogate.design, y=surrogate.design.y[:, None])
+    return Curves(family=surrogate, priors=surrogate.priors).fit_quietly(design)
+
+
 class SurrogateLikelihood:
     """The data are normal around the prediction, with the noise's covariance plus the surrogate error's.
 
@@ -39,10 +51,9 @@ class SurrogateLikelihood:
     error lie in a few directions, so after one projection of the data nothing grows with the number of outputs.
     """
 
-    def __init__(self, surrogate: Curves, data: Any, noise: Any, error: str = "local") -> None:
+    def __init__(self, surrogate: Surrogate, data: Any, noise: Any, error: str = "local") -> None:
         check_choice("error", error, ERRORS)
-        if not (isinstance(surrogate, Curves) and surrogate.is_fitted):
-            raise TypeError("this needs a surrogate that was fitted to several outputs, as from fit(gp(lb, ub), X, Y)")
+        surrogate = _as_curves(surrogate)
         self._surrogate, self._error, observed = surrogate, error, Data(data, noise)
         if observed.size != len(surrogate.centre):
             raise ValueError(f"the surrogate has {len(surrogate.centre)} outputs, but the data have {observed.size}")

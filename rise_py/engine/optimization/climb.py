@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rise_py.common.types import Array
 
@@ -118,7 +118,7 @@ def _along_the_edge(f: Function, u: Array, sizes: Array) -> tuple[Array, float]:
         "fatol": 1e-6,
         "xatol": np.inf,
     }
-    found = optimize.minimize(lambda u: min(-f(u), 1e300), u, method="Nelder-Mead", options=options)
+    found = scipy.optimize.minimize(lambda u: min(-f(u), 1e300), u, method="Nelder-Mead", options=options)
     return found.x, -float(found.fun)
 
 

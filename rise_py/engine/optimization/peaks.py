@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import spatial, special, stats
+import scipy
+from scipy import special
 
 from rise_py.common.reports import progress_bar, with_progress
 from rise_py.common.types import Array
@@ -62,8 +63,8 @@ def _spread_out(drawn: list[tuple[float, Array]], count: int) -> list[Array]:
     if not drawn:
         return []
     values, U = map(np.array, zip(*drawn))
-    ranks = stats.rankdata(U, axis=0)
-    gaps = np.where(values > values[:, None], spatial.distance.cdist(ranks, ranks), np.inf).min(axis=1)
+    ranks = scipy.stats.rankdata(U, axis=0)
+    gaps = np.where(values > values[:, None], scipy.spatial.distance.cdist(ranks, ranks), np.inf).min(axis=1)
     return list(U[np.argsort(-gaps, kind="stable")[:count]])
 
 

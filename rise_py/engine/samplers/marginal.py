@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special, stats
+import scipy
+from scipy import special
 
 from rise_py.common.options import accepts_pairs, flag, whole_number
 from rise_py.common.reports import Report
@@ -88,7 +89,7 @@ class mdd(Report):
         self._log_det = float(np.log(self._root.diagonal()).sum())
         self._Z = (U[:, run.npop // 2 :] - self._centre) @ np.linalg.inv(self._root).T
         self._heights = heights[:, run.npop // 2 :] + self._log_det
-        self._reference = stats.multivariate_t(np.zeros(len(self._centre)), df=4 + len(self._centre))
+        self._reference = scipy.stats.multivariate_t(np.zeros(len(self._centre)), df=4 + len(self._centre))
 
     def _check_target(self) -> None:
         best = self._run.best
@@ -127,7 +128,7 @@ class mdd(Report):
         """Geweke's modified harmonic mean, averaged over truncations 0.1 to 0.9."""
         d, squares = len(self._centre), np.sum(self._Z**2, axis=-1)
         shares = np.linspace(0.1, 0.9, 9)
-        inside = np.mean((squares[..., None] <= stats.chi2.ppf(shares, d)) / shares, axis=-1)
+        inside = np.mean((squares[..., None] <= scipy.stats.chi2.ppf(shares, d)) / shares, axis=-1)
         with np.errstate(divide="ignore"):
             mean = _log_mean(np.log(inside) - 0.5 * (squares + d * math.log(2 * math.pi)) - self._heights)
         return Estimate(-mean, mean.error)
@@ -148,7 +149,7 @@ class mdd(Report):
             return _ratio(top, _log_mean(special.log_expit(guess - old - odds)), guess)
 
         middle = float(np.median(old))
-        return update(optimize.brentq(lambda guess: update(guess) - guess, middle - 200, middle + 200))
+        return update(scipy.optimize.brentq(lambda guess: update(guess) - guess, middle - 200, middle + 200))
 
     def cj(self) -> Estimate:
         """Chib and Jeliazkov's estimator for an independence proposal, at a typical draw."""

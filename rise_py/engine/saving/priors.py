@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 import symengine as se
-from scipy import stats
 
 from rise_py.common.symbolic import Expr
 from rise_py.engine.evaluation import RestrictedPrior
@@ -30,8 +30,8 @@ _OPERATIONS = {
 
 
 def _scipy_family(name: str) -> Any:
-    family = vars(stats).get(name)
-    return family if isinstance(family, stats.rv_continuous) else None
+    family = vars(scipy.stats).get(name)
+    return family if isinstance(family, scipy.stats.rv_continuous) else None
 
 
 def _write_distribution(marginal: Marginal) -> Fields:

@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
-from scipy import linalg, stats
+import scipy
+from scipy import linalg
 
 from rise_py.common.options import accepts_pairs, check_choice, suggest, whole_number
 from rise_py.common.points import as_numbers, as_rows
@@ -113,7 +114,7 @@ class hdmr(Report, Saveable):
         restricted = [j for columns in restricted_groups(self.design.priors).values() for j in columns]
         of_prior = self._legendre(self._prior_draws) if restricted else table
         for j in self._free:
-            uneven = stats.kstest(table[j, :, 1], "uniform", (-(3**0.5), 12**0.5)).pvalue < 1e-4
+            uneven = scipy.stats.kstest(table[j, :, 1], "uniform", (-(3**0.5), 12**0.5)).pvalue < 1e-4
             if j in restricted and not optimal:
                 self._rotations[j] = _orthonormalising(of_prior[j])
             elif optimal or (optimal is None and uneven and not self.design.failures and not self.design.adaptive):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from rise_py.common.options import accepts_pairs, check_choice, chosen_names
 from rise_py.common.points import as_numbers, as_rows
@@ -86,7 +86,7 @@ class mcf(Report, Saveable):
         self.ks, self.pvalues, self._locations = np.full((3, len(prior)), np.nan)
         if 0 < self.is_behaved.sum() < len(verdicts):
             for j, column in enumerate(self.samples.T):
-                test = stats.ks_2samp(column[self.is_behaved], column[~self.is_behaved], method="asymp")
+                test = scipy.stats.ks_2samp(column[self.is_behaved], column[~self.is_behaved], method="asymp")
                 self.ks[j], self.pvalues[j], self._locations[j] = test.statistic, test.pvalue, test.statistic_location
         else:
             warn(f"{'all' if self.is_behaved.all() else 'none'} of the draws behave, so there is nothing to compare")
@@ -113,7 +113,7 @@ class mcf(Report, Saveable):
         columns = self._columns(names)
         table = pd.DataFrame(self._of_type(type)[:, columns], columns=[self.parameter_names[j] for j in columns])
         found, freedom = table.corr(), max(len(table) - 2, 1)
-        critical = stats.t.isf(cutoff / 2, freedom)
+        critical = scipy.stats.t.isf(cutoff / 2, freedom)
         return found.where(found.abs() >= critical / np.hypot(critical, freedom**0.5))
 
     def _of_type(self, type: str | None) -> Array:

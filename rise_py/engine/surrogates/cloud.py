@@ -1,7 +1,8 @@
 """A proposal density built from draws."""
 
 import numpy as np
-from scipy import spatial, special
+import scipy
+from scipy import special
 
 from rise_py.common.types import Array
 from rise_py.engine.samplers.tuning import square_root
@@ -18,7 +19,7 @@ class Cloud:
         n, d = points.shape
         whole = np.atleast_2d(np.cov(points.T))
         white = np.linalg.solve(square_root(whole), points.T).T
-        near = points[spatial.KDTree(white).query(white, min(n, 5 * d + d * d + 4))[1]]
+        near = points[scipy.spatial.KDTree(white).query(white, min(n, 5 * d + d * d + 4))[1]]
         near -= near.mean(axis=1, keepdims=True)
         shapes = near.transpose(0, 2, 1) @ near / near.shape[1] + 1e-6 * whole
         shapes[::8] = 3 * whole

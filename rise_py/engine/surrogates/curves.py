@@ -26,6 +26,18 @@ _TRUNCATION_RANK = 20
 _FLOOR = 0.5  # of the mean variance
 # Without a stated noise, outputs are taken to be known to this share of their typical spread.
 _DEFAULT_NOISE = 0.01
+_OTHER_UNITS = 30.0  # a gap between spreads that no output bridges
+
+
+def _default_noise(y: Array) -> Array:
+    """One sd for each group of outputs that seem to share their units."""
+    sds = y.std(axis=0)
+    noise = np.full(len(sds), _DEFAULT_NOISE * math.sqrt(np.mean(sds**2)) or 1.0)
+    varying = np.flatnonzero(sds > 1e-13 * np.maximum(sds.max(), np.abs(y).max(axis=0)))  # by more than rounding
+    order = varying[np.argsort(-sds[varying])]
+    for group in np.split(order, 1 + np.flatnonzero(sds[order[:-1]] > _OTHER_UNITS * sds[order[1:]]))[1:]:
+        noise[group] = _DEFAULT_NOISE * math.sqrt(np.mean(sds[group] ** 2))
+    return noise
 
 
 def _triangle(rows: Array) -> Array:
@@ -110,8 +122,7 @@ class Curves(Surrogate):
     def _train(self, X: Array, y: Array, weights: Array | None) -> Diagnostics:
         n, outputs = y.shape
         given = self.settings["noise"]
-        typical = _DEFAULT_NOISE * math.sqrt(y.var(axis=0).mean()) or 1.0
-        self.centre, self._units = y.mean(axis=0), Noise(typical if given is None else given, outputs).sd
+        self.centre, self._units = y.mean(axis=0), Noise(_default_noise(y) if given is None else given, outputs).sd
         scaled = (y - self.centre) / self._units
         count, left = self._count_modes(scaled)
         axes = _axes(scaled, count)

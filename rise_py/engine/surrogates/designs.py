@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
+import scipy
 
 from rise_py.common.options import accepts_pairs, check_choice, whole_number
 from rise_py.common.types import Array, Seed
@@ -36,8 +36,9 @@ def unit_design(n: int, d: int, scheme: str, rng: Seed) -> Array:
         raise ValueError(f"{n:,} points in {d} parameters pass the limit of {MAX_DESIGN_CELLS:,} numbers; use fewer")
     generator = np.random.default_rng(rng)
     if scheme == "sobol":
-        return qmc.Sobol(d, rng=generator).random_base2((n - 1).bit_length())[:n]
-    return (qmc.Halton if scheme == "halton" else qmc.LatinHypercube)(d, rng=generator).random(n)
+        return scipy.stats.qmc.Sobol(d, rng=generator).random_base2((n - 1).bit_length())[:n]
+    engine = scipy.stats.qmc.Halton if scheme == "halton" else scipy.stats.qmc.LatinHypercube
+    return engine(d, rng=generator).random(n)
 
 
 def points_for_adaptive_fit(d: int, oversampling: float) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from rise_py.common.types import Array, Mask
 
@@ -39,9 +39,9 @@ def rank_correlation(y: Array, predicted: Array) -> float:
     if not np.isfinite(predicted).all() or is_constant(y) or is_constant(predicted):
         return math.nan
     if y.ndim == 2:  # within each output, and averaged over them
-        ranks, guessed = (stats.rankdata(values, axis=0) - (len(y) + 1) / 2 for values in (y, predicted))
+        ranks, guessed = (scipy.stats.rankdata(values, axis=0) - (len(y) + 1) / 2 for values in (y, predicted))
         return float(np.vdot(ranks, guessed) / np.linalg.norm(ranks) / np.linalg.norm(guessed))
-    return float(stats.spearmanr(y, predicted).statistic)
+    return float(scipy.stats.spearmanr(y, predicted).statistic)
 
 
 def choose_by_validation(y: Array, held_out: Sequence[Array], weights: Array | None = None) -> tuple[int, Array]:

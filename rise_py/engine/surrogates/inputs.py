@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy import spatial
+import scipy
 
 from rise_py.common.types import Array, Indices, Mask
 from rise_py.engine.evaluation import Design, admitted, restricted_groups
@@ -166,7 +166,7 @@ class Inputs:
 
 def nearest(points: Array, sites: Array, rank: int = 1) -> tuple[Indices, Array]:
     """For each row of `points`, the `rank`th nearest row of `sites` and its distance."""
-    distances, rows = spatial.KDTree(sites).query(points, [rank])
+    distances, rows = scipy.spatial.KDTree(sites).query(points, [rank])
     return rows[:, 0], distances[:, 0]
 
 

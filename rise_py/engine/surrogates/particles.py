@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from rise_py.common.types import Array
 from rise_py.engine.surrogates.cloud import Cloud
@@ -29,7 +30,9 @@ def _next_step(values: Array, most: float) -> float:
     def spare(log_step: float) -> float:
         return 1 / np.sum(special.softmax(np.exp(log_step) * values) ** 2) - len(values) / 2
 
-    return most if spare(np.log(most)) >= 0 else float(np.exp(optimize.brentq(spare, -700, np.log(most), xtol=0.01)))
+    return (
+        most if spare(np.log(most)) >= 0 else float(np.exp(scipy.optimize.brentq(spare, -700, np.log(most), xtol=0.01)))
+    )
 
 
 def _propose(X: Array, others: Array, jump: bool, rng: np.random.Generator) -> tuple[Array, Array | float]:

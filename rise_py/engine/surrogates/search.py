@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Design
@@ -95,11 +95,11 @@ class Search:
             return np.where(allowed, np.maximum(gains, -1e300), -np.inf)
 
         if local:
-            peak = optimize.minimize(
+            peak = scipy.optimize.minimize(
                 lambda t: (-process.mean(t[None])[0], -process.gradient(t[None])[0]),
                 centre,
                 jac=True,
-                bounds=optimize.Bounds(low, high),
+                bounds=scipy.optimize.Bounds(low, high),
                 method="L-BFGS-B",
                 options={"maxiter": 40, "ftol": 1e-12, "gtol": 1e-10},
             ).x

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
+import scipy
 
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.points import as_numbers, as_rows
@@ -67,7 +67,7 @@ def design_quality(X: Any, lb: Any = None, ub: Any = None, *, priors: Any = None
     """How evenly the rows of `X` fill the box [lb, ub], or `priors`."""
     prior = as_prior(lb, ub, priors)
     U = prior.cdf(as_rows(X, prior.names)).reshape(-1, len(prior))
-    return Quality(float(qmc.discrepancy(U)) ** 0.5, float(nearest(U, U, 2)[1].min()))
+    return Quality(float(scipy.stats.qmc.discrepancy(U)) ** 0.5, float(nearest(U, U, 2)[1].min()))
 
 
 def _errors(s: Surrogate, test: Design, noise: Any) -> Array:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import linalg, stats
+import scipy
+from scipy import linalg
 
 from rise_py.common.options import accepts_pairs, whole_number
 from rise_py.common.reports import Report, warn
@@ -86,12 +87,12 @@ class Validation(Report):
         outliers = int(np.sum(np.abs(self.pivoted_errors) > 1.96))
         rows = [
             ["Mahalanobis distance", self.mahalanobis, float(rank), *self.reference.ppf(_LEVELS)],
-            ["share within 1.96 sd", self.coverage, 0.95, *stats.binom.ppf(_LEVELS, n, 0.95) / n],
+            ["share within 1.96 sd", self.coverage, 0.95, *scipy.stats.binom.ppf(_LEVELS, n, 0.95) / n],
             [
                 "share of pivoted errors within 1.96",
                 1 - outliers / rank,
                 0.95,
-                *stats.binom.ppf(_LEVELS, rank, 0.95) / rank,
+                *scipy.stats.binom.ppf(_LEVELS, rank, 0.95) / rank,
             ],
         ]
         return pd.DataFrame(rows, columns=["check", "found", "expected", "low", "high"])
@@ -171,7 +172,7 @@ def _reference(C: Array, terms: list[tuple[Array, float]], rng: np.random.Genera
     rank = len(C)
     if len(terms) == 1:
         dof = terms[0][1]
-        return stats.f(rank, dof, scale=rank * (dof - 2) / dof)
+        return scipy.stats.f(rank, dof, scale=rank * (dof - 2) / dof)
     white = np.zeros((rank, _DRAWS))
     for covariance, dof in terms:
         half = linalg.solve_triangular(C, covariance, lower=True)
@@ -180,4 +181,4 @@ def _reference(C: Array, terms: list[tuple[Array, float]], rng: np.random.Genera
         white += normals * np.sqrt((dof - 2) / rng.chisquare(dof, _DRAWS))
     distances = np.sum(white**2, axis=0)
     edges = np.quantile(distances, np.linspace(0, 1, 401))
-    return stats.rv_histogram((np.ones(400), edges), density=False)
+    return scipy.stats.rv_histogram((np.ones(400), edges), density=False)
