@@ -5,9 +5,11 @@ The filters' errors are against the sum over all paths of regimes, on short samp
 
 import harness  # isort: skip
 
+import itertools
 import json
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,31 +128,26 @@ def recovery(samples):
 
 
 def sampling(samples):
+    """The walk starts at the published mode and stays on that peak, so its ESS flatters it where there are others."""
     from sampling import compare, measure, median_rates
 
-    for name in ("zha, 2 regimes", "zha, 4 regimes", "example"):
-        m = models(samples)[name][0].estimate(progress=False)
-        ff, lb, ub, x0, SIG = pull_objective(m, nargout=5)
-        walk = rwmh(
-            lambda x, ff=ff: -ff(x),
-            x0,
-            lb,
-            ub,
-            tunedCov=SIG,
-            c=2.3**2 / len(x0),
-            N=8000,
-            thinning=5,
-            nchain=4,
-            burnin=10_000,
+    for name in ("example", "zha, 2 regimes", "zha, 4 regimes"):
+        m, x = models(samples)[name]
+        local = m.set(
+            priors={key: replace(prior, given_start=start) for (key, prior), start in zip(m.priors.items(), x)}
         )
+        ff, lb, ub, x0, SIG = pull_objective(local.estimate(estim_parallel=1, progress=False), nargout=5)
+        options = {"tunedCov": SIG, "c": 2.3**2 / len(x0), "N": 6000, "thinning": 5, "nchain": 4, "burnin": 10_000}
+        walk = rwmh(lambda x, ff=ff: -ff(x), x0, lb, ub, options)
         baseline, plain = measure(lambda walk=walk: walk.sample(do_tuning=True, rng=0, progress=False))
-        runs = [measure(lambda m=m, seed=seed: m.sample(4000, rng=seed, progress=False)) for seed in range(3)]
+        runs = [measure(lambda m=m, seed=seed: m.sample(5000, rng=seed, progress=False)) for seed in range(3)]
         compare(f"{name}, m.sample", median_rates(runs), "tuned random walk", baseline, [3, 0])
-        gap = discrepancies(np.vstack([results.mcmc.draws for _, results in runs]), plain.mcmc.draws).max()
+        draws = [results.mcmc.draws for _, results in runs]
+        between = max(discrepancies(one, other).max() for one, other in itertools.combinations(draws, 2))
+        figures = f"{between:.1f} Monte Carlo errors at most between seeds, and "
+        figures += f"{discrepancies(np.vstack(draws), plain.mcmc.draws).max():.1f} from the walk; "
         converged = sum(results.mcmc.converged for _, results in runs)
-        harness.report(
-            f"{name}, exactness", f"{gap:.1f} Monte Carlo errors at most; {converged} of 3 converged", gap < 4
-        )
+        harness.report(f"{name}, agreement", f"{figures}{converged} of 3 converged", between < 4)
 
 
 if __name__ == "__main__":

@@ -169,3 +169,10 @@ def test_a_peak_behind_the_one_that_prior_draws_slide_down_to():
 
     m = Model(log_likelihood, {f"x{i}": (-1.0, -8.0 * (i == 0), 2.0, "normal") for i in range(6)})
     assert_allclose([m.estimate(rng=seed).estimation.mode[0] for seed in range(6)], 0.09, atol=0.005)
+
+
+def test_a_prior_s_pole_is_not_taken_for_the_mode():
+    """At the lower bound the log posterior is higher by 40, on a sliver with 1e-3 of the mass."""
+    m = Model(lambda x: np.logaddexp(-0.5 * ((x[0] - 1) / 0.1) ** 2, -12.0), {"s": stats.gamma(0.3)})
+    assert m.log_posterior_kernel(m.priors.lb).log_post > m.log_posterior_kernel([1.0]).log_post + 30
+    assert m.estimate().estimation.mode == pytest.approx([0.983], abs=0.002)

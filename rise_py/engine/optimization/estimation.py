@@ -12,11 +12,12 @@ from rise_py.common.failure import Failure
 from rise_py.common.files import FilePath
 from rise_py.common.options import whole_number
 from rise_py.common.reports import Report, warn
-from rise_py.common.types import Array, Seed
+from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import Density, Target, Workers
 from rise_py.engine.evaluation.identity import identify
 from rise_py.engine.evaluation.journal import Journal
 from rise_py.engine.evaluation.ledger import Ledger
+from rise_py.engine.optimization.climb import Peak
 from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks, search
 from rise_py.engine.optimization.space import Space, Unbounded
 from rise_py.engine.saving import Saveable
@@ -30,7 +31,7 @@ _ON_BOUND = 0.02  # standard deviations
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimation(Report, Saveable):
-    """`vcov` is positive definite. `modes` has a row for each distinct peak that was found, highest first."""
+    """`vcov` is positive definite. `modes` has a row for each distinct peak that was found, best first."""
 
     priors: JointPrior
     modes: Array
@@ -116,6 +117,32 @@ def journal_of_search(file: FilePath | None, target: Target, names: list[str]) -
                 ledger.execute("DELETE FROM journal")  # the user will now repair the target
 
 
+def _poles(priors: JointPrior) -> Mask:
+    """Whether each prior's density grows without limit towards its lower bound, and towards its upper one."""
+    poles = np.zeros((2, len(priors)), dtype=bool)
+    for j, prior in enumerate(priors.values()):
+        if not (prior.is_flat or prior.is_fixed):
+            nearest, near = (np.abs(prior.ppf([share, 1 - share]) - prior.bounds) / share for share in (1e-4, 1e-2))
+            poles[:, j] = nearest < near / 2
+    return poles
+
+
+def _modes_beside(masses: list[Peak], f: Unbounded, priors: JointPrior, poles: Mask) -> list[Peak]:
+    """The mode next to each peak of the posterior's mass, best first.
+
+    At a prior's pole the density is as high as the prior's cut allows, whatever the data say and with no mass to
+    speak of. So the search goes by mass, and a climb that ends in a pole is ranked by where it began.
+    """
+    ranked: list[tuple[float, Peak]] = []
+    for mass in masses:
+        mode = find_peaks(f, [mass.u], False, guide=mass.covariance)[0]
+        shares = priors.cdf(f.space.point(mode.u)[0])
+        in_pole = np.any(poles & (np.array([shares, 1 - shares]) < 1e-4))
+        if all(abs(mode.value - other.value) > 0.01 for _, other in ranked):
+            ranked.append((f(mass.u) if in_pole else mode.value, mode))
+    return [mode for _, mode in sorted(ranked, key=lambda pair: -pair[0])]
+
+
 def estimate_mode(
     workers: Workers,
     priors: JointPrior,
@@ -132,7 +159,10 @@ def estimate_mode(
     f = Unbounded(density, space, as_density=False)
     trials = whole_number("estim_max_trials", max_trials, 1)
     chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
-    peaks = search(f, chosen, generator, progress, workers, widely=count > 1)
+    own, poles = Unbounded(density, space, as_density=True), _poles(priors)
+    peaks = search(own if poles.any() else f, chosen, generator, progress, workers, widely=count > 1)
+    if poles.any():
+        peaks = _modes_beside(peaks, f, priors, poles)
     best, modes = peaks[0], np.array([space.point(peak.u)[0] for peak in peaks])
     mode, notes = modes[0], []
 
@@ -142,7 +172,6 @@ def estimate_mode(
     if not best.is_regular or np.any(space.is_bounded & (best.covariance.diagonal() > 0.5)):
         # Beside a bound the curvature at the mode says little. The coordinates' own density peaks inside.
         start = space.off_the_bounds(best.u)
-        own = Unbounded(density, space, as_density=True)
         inner = find_peaks(own, [start if own(start) > -math.inf else best.u], False)[0]
         slopes = space.slopes(space.point(inner.u)[0])
         covariance, laplace = inner.covariance * np.outer(slopes, slopes), inner.log_mass
