@@ -37,7 +37,7 @@ plugins:
 validation:
   omitted_files: warn
   unrecognized_links: warn
-  anchors: info
+  anchors: warn
 not_in_nav: /tutorials/
 
 nav:

@@ -116,6 +116,8 @@ def check_rise(folder, case):
             )
     if (folder / "data.csv").exists():
         said.append(check_filter(m))
+        if case["priors_from"] == "model file" and not published:
+            said.append(check_emulator(m))
     said += [check(m, published, folder) for key, check in PUBLISHED.items() if key in published]
     return "; ".join(filter(None, said))
 
@@ -127,6 +129,13 @@ def check_filter(m):
     for name in m.get("obs_list(endogenous)"):
         require(np.nanmax(np.abs(parts[name].sum(axis=1) - data[name])) < 1e-7, f"the parts of {name} do not add up")
     return f"log likelihood {log_lik:.2f}"
+
+
+def check_emulator(m):
+    s, design = m.emulate(rng=0, progress=False)
+    require(len(design) / 2 < s.diagnostics.N, f"{design.failures}")
+    require(np.isfinite(s.sobol().total).all(), "the indices are not finite")
+    return f"emulated from {len(design)} points, {len(design.failures)} failed, Q2 {s.diagnostics.Q2:.2f}"
 
 
 def solution_gap(m, printed):

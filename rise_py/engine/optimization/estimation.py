@@ -121,19 +121,20 @@ def _poles(priors: JointPrior) -> Mask:
     """Whether each prior's density grows without limit towards its lower bound, and towards its upper one."""
     poles = np.zeros((2, len(priors)), dtype=bool)
     for j, prior in enumerate(priors.values()):
-        if not (prior.is_flat or prior.is_fixed):
+        if not prior.is_fixed:
             nearest, near = (np.abs(prior.ppf([share, 1 - share]) - prior.bounds) / share for share in (1e-4, 1e-2))
             poles[:, j] = nearest < near / 2
     return poles
 
 
-def _modes_beside(masses: list[Peak], f: Unbounded, priors: JointPrior, poles: Mask) -> list[Peak]:
+def _modes_beside(masses: list[Peak], f: Unbounded, priors: JointPrior) -> list[Peak]:
     """The mode next to each peak of the posterior's mass, best first.
 
-    At a prior's pole the density is as high as the prior's cut allows, whatever the data say and with no mass to
-    speak of. So the search goes by mass, and a climb that ends in a pole is ranked by where it began.
+    A search by mass stays off the bounds, where climbs are slow. At a prior's pole the density is as high as the
+    prior's cut allows, whatever the data say, so a climb that ends there is ranked by where it began.
     """
     ranked: list[tuple[float, Peak]] = []
+    poles = _poles(priors)
     for mass in masses:
         mode = find_peaks(f, [mass.u], False, guide=mass.covariance)[0]
         shares = priors.cdf(f.space.point(mode.u)[0])
@@ -159,10 +160,11 @@ def estimate_mode(
     f = Unbounded(density, space, as_density=False)
     trials = whole_number("estim_max_trials", max_trials, 1)
     chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
-    own, poles = Unbounded(density, space, as_density=True), _poles(priors)
-    peaks = search(own if poles.any() else f, chosen, generator, progress, workers, widely=count > 1)
-    if poles.any():
-        peaks = _modes_beside(peaks, f, priors, poles)
+    own = Unbounded(density, space, as_density=True)
+    if count > 1 and np.isfinite(priors.ub - priors.lb).all():
+        peaks = _modes_beside(search(own, chosen, generator, progress, workers, widely=True), f, priors)
+    else:  # one climb, or priors without bounds, whose mass need have no peak
+        peaks = search(f, chosen, generator, progress, workers, widely=count > 1)
     best, modes = peaks[0], np.array([space.point(peak.u)[0] for peak in peaks])
     mode, notes = modes[0], []
 
