@@ -82,7 +82,8 @@ class Likelihood:
         return self._explained(solution, x) if isinstance(solution, Failure) else solution
 
     def _explained(self, failure: Failure, x: Array) -> Failure:
-        narrowed = self._radius != self._settings.radius and failure.cause in (Cause.EXPLOSIVE, Cause.SINGULAR)
+        suspects = (Cause.EXPLOSIVE,) if self._system.spec.chains else (Cause.EXPLOSIVE, Cause.SINGULAR)
+        narrowed = self._radius != self._settings.radius and failure.cause in suspects
         return _UNIT_ROOT if narrowed and not isinstance(self._solver(self._at(x)), Failure) else failure
 
     def _without_known_paths(self, solution: Solution) -> Array:

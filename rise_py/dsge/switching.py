@@ -1,8 +1,10 @@
 """The solution of a model with several regimes, or with a steady state that leaves residuals."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import lapack
 
 from rise_py.common.failure import Cause, Failure
 from rise_py.common.types import Array
@@ -16,8 +18,9 @@ _UNSTABLE = Failure(Cause.EXPLOSIVE, "no solution that was found is mean-square 
 _NOT_FOUND = Failure(Cause.SINGULAR, "neither functional iteration nor Newton's method found a solution")
 _NOT_UNIQUE = Failure(Cause.INDETERMINATE, "there are other mean-square stable solutions")
 _NO_CONSTANTS = Failure(Cause.SINGULAR, "the equations do not determine the regimes' constants")
-_NEWTON_STEPS = 25
+_NEWTON_STEPS = 20
 _NEWTON_STARTS = 3
+_MOST_UNKNOWNS = 5000  # of Newton's method, whose Jacobian is dense
 
 
 class SwitchingSolver:
@@ -82,7 +85,7 @@ class SwitchingSolver:
             if switching.iterate(jacobians, Q, system.lagged, self._led, *limits, shaken, slopes):
                 converged = True
                 yield slopes
-        if not converged and settings.solver != "mfi":
+        if not converged and settings.solver != "mfi" and math.prod(shape) <= _MOST_UNKNOWNS:
             generator = np.random.default_rng(0)
             for start in range(_NEWTON_STARTS):
                 found = self._newton(jacobians, Q, generator.normal(size=shape) * start)
@@ -94,8 +97,6 @@ class SwitchingSolver:
         return -reduced[:, self._system.led, self._first_lead : self._first_shock]
 
     def _newton(self, jacobians: Array, Q: Array, slopes: Array) -> Array | None:
-        from scipy.sparse import linalg
-
         system, reduced, size = self._system, np.empty(self._shape), slopes.size
         h, nf, ns = slopes.shape
         for _ in range(_NEWTON_STEPS):
@@ -107,13 +108,12 @@ class SwitchingSolver:
             if not self._settings.fix_point_TolFun * scale < gap < 1e12:
                 return slopes if gap < scale else None
 
-            def times_jacobian(step: Array, T: Array = T, forward: Array = forward) -> Array:
-                weighted = Q[:, :, None, None] * step.reshape(h, nf, ns)
-                expected = weighted.reshape(h, h * nf, ns) if system.leads_parameters else weighted.sum(axis=1)
-                return step.ravel() - (forward @ expected @ T).ravel()
-
-            operator = linalg.LinearOperator((size, size), times_jacobian, dtype=float)
-            step = linalg.gmres(operator, (image - slopes).ravel(), rtol=1e-8, restart=min(size, 150), maxiter=2)[0]
+            # A change dX_j moves X_i by Q_ij forward_i dX_j T_i.
+            ahead = forward.reshape(h, nf, -1, nf) * Q[:, None, :, None]
+            jacobian = (ahead[:, :, None, :, :, None] * T.mT[:, None, :, None, None, :]).reshape(size, size)
+            _, _, step, singular = lapack.dgesv(np.eye(size) - jacobian, (image - slopes).ravel())
+            if singular:
+                return None
             slopes = slopes + step.reshape(slopes.shape)
         return None
 

@@ -15,6 +15,7 @@ from rise_py.common.types import Array
 Function = Callable[[Array], float]
 
 _FAR = 100.0
+_EXCURSION_RESTARTS = 6
 _GAIN = 1e-7  # log units that are not worth another step
 
 
@@ -65,10 +66,12 @@ def climb(
 ) -> tuple[Array, float] | None:
     """BFGS from `u`, no step passing `longest`. None if it comes to where `is_known` says a peak was found.
 
-    `guide`, the covariance at a peak nearby, is its first idea of the curvature.
+    `guide`, the covariance at a peak nearby, is its first idea of the curvature. Such a climb is short, and
+    gives None if it has not arrived.
     """
     value, sizes = f(u), np.minimum(longest, 1.0 + 0.1 * np.abs(u))
-    for _ in range(40):
+    is_excursion = guide is not None
+    for _ in range(_EXCURSION_RESTARTS if is_excursion else 40):
         start, sizes = value, widths(f, u, value, sizes, longest)
         inverse, guide = np.diag(sizes**2) if guide is None else guide, None
         central = met_failure = False
@@ -104,8 +107,8 @@ def climb(
         if met_failure and np.max(np.abs(gradient * sizes)) > 0.03:
             u, value = _along_the_edge(f, u, sizes)
         if value - start < 1e-4:
-            break
-    return u, value
+            return u, value
+    return None if is_excursion else (u, value)
 
 
 def _along_the_edge(f: Function, u: Array, sizes: Array) -> tuple[Array, float]:

@@ -136,7 +136,7 @@ def _modes_beside(masses: list[Peak], f: Unbounded, priors: JointPrior) -> list[
     ranked: list[tuple[float, Peak]] = []
     poles = _poles(priors)
     for mass in masses:
-        mode = find_peaks(f, [mass.u], False, guide=mass.covariance)[0]
+        mode = (find_peaks(f, [mass.u], False, guide=mass.covariance) or find_peaks(f, [mass.u], False))[0]
         shares = priors.cdf(f.space.point(mode.u)[0])
         in_pole = np.any(poles & (np.array([shares, 1 - shares]) < 1e-4))
         if all(abs(mode.value - other.value) > 0.01 for _, other in ranked):

@@ -101,7 +101,7 @@ def _around(f: Unbounded, peak: Peak, rng: np.random.Generator) -> list[Array]:
             few = rng.permutation(d)[:3]
             step = covariance[:, few] @ np.linalg.solve(covariance[np.ix_(few, few)], step[few])
         trials = (f.space.off_the_bounds(peak.u + share * step) for share in (1, -1, 0.5, -0.5))
-        starts += itertools.islice((u for u in trials if f(u) > -np.inf), 1)
+        starts += itertools.islice((u for u in trials if f(u) > peak.value - 10 * reach**2 * d), 1)
     return starts
 
 
