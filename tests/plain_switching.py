@@ -42,7 +42,8 @@ def update(model, mean, covariance, y):
     variance = cross[..., rows]
     solved = np.linalg.solve(variance, np.concatenate([error, cross], axis=-1))
     log_density = -0.5 * ((error * solved[..., :1]).sum(axis=(-1, -2)) + np.linalg.slogdet(2 * np.pi * variance)[1])
-    return mean + (cross.mT @ solved[..., :1])[..., 0], covariance - cross.mT @ solved[..., 1:], log_density
+    left = covariance - cross.mT @ solved[..., 1:]
+    return mean + (cross.mT @ solved[..., :1])[..., 0], (left + left.mT) / 2, log_density
 
 
 def merge(weights, means, covariances, spread=True):
