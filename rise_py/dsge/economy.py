@@ -74,6 +74,11 @@ class Economy:
             return changed._with_data(data)
         return changed._with_sample(self.data) if settings and self.data is not None else changed
 
+    @staticmethod
+    def only_reports(options: Collection[str]) -> bool:
+        """Whether there are options, and all of them leave the solution and the likelihood as they are."""
+        return bool(options) and all(name in REPORTING_NAMES for name in options)
+
     def at(self, parameters: dict[str, float]) -> "Economy":
         return replace(self, parameters=self.parameters | parameters)
 

@@ -54,9 +54,7 @@ class Likelihood:
             solution = self.solution(x)
             if isinstance(solution, Failure):
                 return solution
-            value = self._filter.log_likelihood(
-                solution, self._filter.padded(detrended(self._sample, solution)), sample.forcing
-            )
+            value = self._filter.log_likelihood(solution, self._filter_data(solution), sample.forcing)
             return value if math.isfinite(value) else SINGULAR
 
         # One regime with no constants: the same steps as `solution`, without building one.
@@ -81,6 +79,9 @@ class Likelihood:
         solution = self._solver(self._at(x), self._radius)
         return self._explained(solution, x) if isinstance(solution, Failure) else solution
 
+    def _filter_data(self, solution: Solution) -> Array:
+        return self._filter.padded(detrended(self._sample, solution))
+
     def _explained(self, failure: Failure, x: Array) -> Failure:
         suspects = (Cause.EXPLOSIVE,) if self._system.spec.chains else (Cause.EXPLOSIVE, Cause.SINGULAR)
         narrowed = self._radius != self._settings.radius and failure.cause in suspects
@@ -99,9 +100,7 @@ class Likelihood:
         solution, sample = self.solution(x), self._sample
         record = None
         if not isinstance(solution, Failure):
-            record = self._filter.record(
-                solution, self._filter.padded(detrended(self._sample, solution)), sample.forcing
-            )
+            record = self._filter.record(solution, self._filter_data(solution), sample.forcing)
         return (np.full(len(sample.periods), np.nan) if record is None else record.terms)[self._settings.kf_presample :]
 
     def implied_moments(self, x: Array, horizon: int = 40) -> Array | None:

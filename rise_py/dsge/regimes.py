@@ -13,15 +13,12 @@ from rise_py.dsge.specification import (
     STEADY,
     Chain,
     Equation,
-    ModelFileError,
     Specification,
     dated,
     in_state,
     name_and_date,
     parameter,
 )
-
-MAX_REGIMES = 128
 
 
 def next_value(name: str) -> Expr:
@@ -63,9 +60,8 @@ class Regimes:
     def __init__(self, spec: Specification) -> None:
         self._spec = spec
         self._sizes = {chain.name: chain.states for chain in spec.chains}
-        if (count := math.prod(self._sizes.values())) > MAX_REGIMES:
-            raise ModelFileError(f"{spec.source}: its chains make {count} regimes, and the limit is {MAX_REGIMES}")
         states = list(itertools.product(*map(range, self._sizes.values())))
+        count = len(states)
         self.labels = [f"regime_{i + 1}" for i in range(count)]
         self.state_labels = [f"{chain}_{k + 1}" for chain, size in self._sizes.items() for k in range(size)]
         # Which states each regime is made of.

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from rise_py.dsge.solution import Solution
 
 _PRIOR_OPTIONS = ["priors", "estim_priors", "prior_trunc"]
-_REPORTING = ("irf_", "simul_", "forecast_", "vardec_", "autoco")  # options that leave the solution as it is
 _OUT_OF_BOUNDS = Failure(Cause.OUT_OF_BOUNDS, "a parameter is outside its prior's bounds")
 
 
@@ -86,8 +85,8 @@ class ModelCore:
             raise TypeError("priors and estim_priors are one option; give it once")
         model = copy.copy(self)
         model.surrogate = model._estimation = None
-        for cached in ("_likelihood", "_solution", "_restrictions"):
-            if not (options and all(name.startswith(_REPORTING) for name in options)):
+        if self._economy is None or not self._economy.only_reports(options):
+            for cached in ("_likelihood", "_solution", "_restrictions"):
                 model.__dict__.pop(cached, None)
 
         priors = options.pop("priors", options.pop("estim_priors", None))
