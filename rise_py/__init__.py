@@ -31,7 +31,7 @@ _HOMES = {
     "examples": ["example"],
     "matlab": """
         rise invert set get solve log_posterior_kernel log_likelihood log_prior_density pull_objective estimate
-        log_likelihood_gradient log_posterior_gradient identification
+        log_likelihood_gradient log_posterior_gradient identification mode_curvature reweight prior_sensitivity
         print_estimation_results morris saltelli print_solution irf simulate filter forecast variance_decomposition
         historical_decomposition theoretical_moments theoretical_autocovariances theoretical_autocorrelations target
         emulate sensitivity predict sobol refine fit holdout_r2 outside as_sklearn plot_errors plot_slices

@@ -99,6 +99,9 @@ def results():
         "subspace": active_subspace(process, nsamples=16),
         "comparison": compare(design.rows(slice(18)), design.rows(slice(18, None)), families=["linear"]),
         "coverage": coverage(curves, curve, 0.3, repeats=1, error="none", rng=0),
+        "particles": m.sample(160, sampler="smc", rng=0),
+        "reweighted": (run := m.sample(30, nchain=2, warmup=0, starts=1, rng=0)).reweight(m.set(priors=correlated)),
+        "prior_sensitivity": run.prior_sensitivity(),
         "chains": {name: chains(name) for name in SAMPLERS},
         "guided": sample(guided(math.fsum, doe(*BOX, 12, rng=0), *BOX, screen=lambda X: X[:, 0], N=8, nchain=1), rng=0),
     }
@@ -157,6 +160,9 @@ _SEEN = {
     "ActiveSubspace": _attributes("names eigenvalues eigenvectors activity"),
     "Comparison": _attributes("sizes rms best"),
     "Coverage": _attributes("levels ranks volumes error"),
+    "Particles": lambda p: [p.draws[:3], p.weights[:3], p.log_evidence, p.log_evidence_error, p.summary(), p.funevals],
+    "Reweighted": lambda r: [r.draws[:3], r.pareto_k, r.log_bayes_factor, r.summary(), r.priors, r.problems],
+    "PriorSensitivity": _attributes("table"),
     "Chains": lambda r: [r.names, list(r), _onward(r)],
     "Chain": lambda c: [c.draws, c.log_post, c.SIG, c.c, c.stats.funevals, c.stats.accept_ratio],
 }

@@ -41,7 +41,7 @@ def with_progress(items: Iterable[T], label: str, show: bool = True) -> Iterable
     return tqdm(items, desc=label, delay=QUIET_SECONDS, leave=False) if show else items
 
 
-def progress_bar(total: int, label: str, show: bool = True) -> Any:
+def progress_bar(total: int | None, label: str, show: bool = True) -> Any:
     """The same bar, for work that calls its `update`."""
     from tqdm import tqdm
 

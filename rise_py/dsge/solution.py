@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NOT_FINITE = Failure(Cause.SINGULAR, "a derivative is not finite at the steady state")
+_RANK_FAILURE = Failure(Cause.SINGULAR, "the rank condition fails: the stable roots miss a lagged variable")
 _FAILURES = {
     first_order.INDETERMINATE: Failure(Cause.INDETERMINATE, "too many stable roots, so many solutions"),
     first_order.EXPLOSIVE: Failure(Cause.EXPLOSIVE, "too few stable roots, so no stable solution"),
@@ -179,6 +180,9 @@ def solve_policy(system: System, linearisation: Array, radius: float) -> Array |
     status = first_order.solve_first_order(*problem, first_order.SMALLEST_SLOPE, policy)
     if status >= first_order.UNDECIDED and status != first_order.NOT_FINITE:
         linearisation[system.unit_places] = balanced_units(system, linearisation)
+        # Counting roots is quicker than the passes that doubling makes before it gives up.
+        if status == first_order.UNDECIDED and (failure := _root_failure(system, linearisation, radius)):
+            return failure
         status = first_order.solve_first_order(*problem, 0.0, policy)
     if status == first_order.SOLVED:
         return policy
@@ -187,10 +191,10 @@ def solve_policy(system: System, linearisation: Array, radius: float) -> Array |
         roots = np.linalg.eigvals(np.nan_to_num(policy[system.lagged, : len(system.lagged)]))
         if np.abs(roots).max() < radius:
             return policy
-    return _FAILURES[status] if status in _FAILURES else _diagnose(system, linearisation, radius)
+    return _FAILURES.get(status) or _root_failure(system, linearisation, radius) or _RANK_FAILURE
 
 
-def _diagnose(system: System, linearisation: Array, radius: float) -> Failure:
+def _root_failure(system: System, linearisation: Array, radius: float) -> Failure | None:
     """Count the stable roots. Doubling gives no verdict when, say, a complex pair straddles the split."""
     n, ns, nf = len(system.slots), len(system.lagged), len(system.led)
     rows, columns, units = system.entries.T
@@ -204,10 +208,13 @@ def _diagnose(system: System, linearisation: Array, radius: float) -> Failure:
     ahead[:n, ns + system.led] = jacobian[:, n + ns : n + ns + nf]
     now[n + np.arange(ns), ns + system.lagged] = 1.0
     ahead[n:, :ns] = np.eye(ns)
-    top, bottom = np.abs(linalg.eigvals(now, ahead, homogeneous_eigvals=True))
-    if np.any(top + bottom < 1e-10):
+    # A variable with no lead has an infinite root. Projecting those out leaves a far smaller pencil.
+    is_dynamic = np.isin(np.arange(-ns, n), system.led) | (np.arange(-ns, n) < 0)
+    basis, triangle = linalg.qr(now[:, ~is_dynamic], check_finite=False)
+    now, ahead = (basis[:, n - nf :].T @ matrix[:, is_dynamic] for matrix in (now, ahead))
+    top, bottom = np.abs(linalg.eigvals(now, ahead, check_finite=False, homogeneous_eigvals=True))
+    if np.any(top + bottom < 1e-10) or np.any(np.abs(triangle.diagonal()) < 1e-10):
         return Failure(Cause.SINGULAR, "the equations do not determine every variable; is one redundant?")
-    stable = np.count_nonzero(top < radius * bottom)
-    if stable == ns:
-        return Failure(Cause.SINGULAR, "the rank condition fails: the stable roots miss a lagged variable")
+    if (stable := np.count_nonzero(top < radius * bottom)) == ns:
+        return None
     return _FAILURES[first_order.INDETERMINATE if stable > ns else first_order.EXPLOSIVE]

@@ -14,8 +14,8 @@ from rise_py.common.options import (
     first_outputs,
     whole_number,
 )
-from rise_py.common.points import as_points
 from rise_py.common.types import Array, Seed
+from rise_py.engine.samplers.results import draws_of
 from rise_py.model.core import ModelCore, SolveError
 from rise_py.model.target import Target
 
@@ -181,13 +181,3 @@ def _spread_over(draws: Any, names: Sequence[str], count: int) -> Array:
         )
     points = draws_of(draws, names)
     return points[np.linspace(0, len(points) - 1, min(count, len(points))).round().astype(int)]
-
-
-def draws_of(results: Any, names: Sequence[str]) -> Array:
-    """The rows of a sampler's results, of one chain, or of a matrix, with the chains one after another."""
-    points = getattr(results, "draws", results)
-    if isinstance(points, Sequence) and points and hasattr(points[0], "draws"):
-        points = np.vstack([chain.draws for chain in points])
-    if getattr(points, "ndim", 0) == 3:
-        points = np.vstack(points)
-    return np.atleast_2d(as_points(points, names))

@@ -9,10 +9,12 @@ from rise_py.common.options import accepts_pairs, check_choice, check_nargout, c
 from rise_py.common.types import Array, Seed
 from rise_py.engine import inversion, samplers, surrogates
 from rise_py.engine import sensitivity as views
-from rise_py.engine.evaluation import Objective, RestrictedPrior, Sharing, Workers
-from rise_py.engine.optimization import Estimation, estimate_mode, journal_of_search
+from rise_py.engine.evaluation import Density, Limits, Objective, RestrictedPrior, Sharing, Workers
+from rise_py.engine.evaluation.journal import open_journal
+from rise_py.engine.optimization import Estimation, estimate_mode
+from rise_py.engine.samplers.results import draws_of
 from rise_py.engine.saving import load
-from rise_py.model.dynamics import ModelDynamics, draws_of
+from rise_py.model.dynamics import ModelDynamics
 from rise_py.model.target import Target
 from rise_py.priors import JointPrior, as_prior
 
@@ -49,6 +51,8 @@ class Model(ModelDynamics):
         estim_max_trials: int = 500,
         mode_file: FilePath | Estimation | None = None,
         checkpoint: FilePath | None = None,
+        MaxFunEvals: float | None = None,
+        MaxTime: float | None = None,
         progress: bool = True,
         rng: Seed = 0,
         **options: Any,
@@ -56,18 +60,22 @@ class Model(ModelDynamics):
         """The model at its posterior mode, found from `estim_parallel` starts. Its `estimation` has the results.
 
         A `mode_file`, from `m.estimation.save`, takes the place of the search. With a `checkpoint` file, a search
-        that was stopped goes on.
+        that was stopped goes on. `MaxFunEvals` and `MaxTime`, in seconds, end it at its best point so far.
         """
-        own = ["estim_parallel", "estim_max_trials", "mode_file", "checkpoint", "rng", *Sharing.__annotations__]
-        check_option_names("estimate", options, [*self._option_names(), *own])
+        own = ["estim_parallel", "estim_max_trials", "mode_file", "checkpoint", "MaxFunEvals", "MaxTime", "rng"]
+        check_option_names("estimate", options, [*self._option_names(), *own, *Sharing.__annotations__])
+        limits = Limits.from_now(MaxFunEvals, MaxTime)
         sharing = {name: options.pop(name) for name in Sharing.__annotations__ if name in options}
         model = self.set(**options) if options else self
         priors = model.priors
         model._likelihood  # noqa: B018 (as in pull_objective)
         if mode_file is None:
-            workers = Workers(model._log_posterior, **sharing)
-            with journal_of_search(checkpoint, workers, priors.names) as journal:
-                found = estimate_mode(workers, priors, estim_parallel, estim_max_trials, progress, rng, journal)
+            objective, workers = model._described(None), Workers(model._log_posterior, **sharing)
+            with_gradient = workers.send_guarded(objective.with_gradient)
+            with open_journal(checkpoint, workers.target, priors.names, "estimate") as journal:
+                density = Density(workers.target, priors.lb, priors.ub, journal, with_gradient, limits)
+                search = estim_parallel, estim_max_trials, objective.joint is None
+                found = estimate_mode(density, workers, priors, *search, progress, rng)
         else:
             saved = mode_file if isinstance(mode_file, Estimation) else load(mode_file)
             if not isinstance(saved, Estimation):
@@ -85,18 +93,37 @@ class Model(ModelDynamics):
         print(self.estimation)
 
     @accepts_pairs
-    def sample(self, N: int = 2000, *, progress: bool = True, rng: Seed = None, **options: Any) -> samplers.Chains:
-        """`N` exact posterior draws in each of four chains, with no tuning; see docs/sampling.md for the options."""
+    def mode_curvature(self, pname: Any = None) -> Any:
+        """A figure of slices through the mode, as Dynare's `mode_check`: for a name or several, by default all.
+
+        Each parameter moves by up to three of its sds given the others. Both curves are 0 at the mode.
+        """
+        from rise_py.plots.estimation import plot_mode_slices
+
+        return plot_mode_slices(self.estimation.slices(self._log_posterior, pname))
+
+    @accepts_pairs
+    def sample(
+        self, N: int = 2000, *, sampler: str = "automatic", progress: bool = True, rng: Seed = None, **options: Any
+    ) -> Any:
+        """`N` exact posterior draws in each of four chains, with no tuning; see docs/sampling.md for the options.
+
+        `start` is an earlier run's results, to warm up from after more data or another prior. With `sampler="smc"`,
+        `N` particles give the draws and the marginal data density.
+        """
+        check_choice("sampler", sampler, ["automatic", "smc"])
+        if sampler == "smc":
+            return samplers.smc(self._described(None), N=N, **options).sample(progress=progress, rng=rng)
         priors, found = self.priors, self._estimation
         self._likelihood  # noqa: B018 (as in pull_objective)
         defaults: dict[str, Any] = {} if found is None else {"starts": 1}
         if self._economy is not None:
             defaults["cost"] = self._economy.seconds_per_evaluation()
         starts = priors.start if found is None else found.modes
-        sampler = samplers.automatic(
-            self._log_posterior, starts, priors.lb, priors.ub, defaults | options, N=N, priors=priors
+        chains = samplers.automatic(
+            self._described(None), starts, priors.lb, priors.ub, defaults | options, N=N, priors=priors
         )
-        return sampler.sample(progress=progress, rng=rng)
+        return chains.sample(progress=progress, rng=rng)
 
     @accepts_pairs
     def emulate(self, *, target: Any = None, nargout: int = 1, **options: Any) -> Any:
@@ -152,6 +179,10 @@ class Model(ModelDynamics):
 
         return SimulatedScores(self._dsge("identification"), self.priors.names, self._starts())
 
+    def __objective__(self) -> Objective:
+        """How the engine takes a model for a target: as its log posterior."""
+        return self._described(None)
+
     def _described(self, target: Any) -> Objective:
         """The target, with its gradient and its cost where this model knows them."""
         function, economy = self._target(target), self._economy
@@ -161,8 +192,10 @@ class Model(ModelDynamics):
             return Objective(function, seconds=seconds)
         has_prior, has_gradient = target != "log_likelihood", economy is not None or self._gradient is not None
         gradient = self._posterior_gradient if has_prior else self._likelihood_gradient
+        joint = self.log_posterior_gradient if has_prior else self.log_likelihood_gradient
+        log_prior = self.priors if has_prior else None
         return Objective(
-            function, gradient if has_gradient else None, True, self.priors if has_prior else None, seconds
+            function, gradient if has_gradient else None, True, log_prior, seconds, joint if economy else None
         )
 
     def _posterior_gradient(self, x: Array) -> Array | Failure:

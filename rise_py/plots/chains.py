@@ -1,6 +1,6 @@
 """Figures of posterior draws. Each takes arrays of chains by draws, by parameter name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from scipy import ndimage
 
 from rise_py.common.types import Array
-from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_grid, title
+from rise_py.plots.style import ACCENT, DARK, GREY, LIGHT, literal, new_axes, new_grid, title
 
 Draws = Mapping[str, Array]
 
@@ -88,3 +88,15 @@ def plot_pairs(draws: Draws) -> Any:
         ax.locator_params(nbins=3)
         ax.label_outer()
     return figure
+
+
+def plot_power_scaling(names: Sequence[str], prior: Array, likelihood: Array, threshold: float, ax: Any = None) -> Any:
+    ax, order = new_axes(ax, 5.5, 0.27 * len(names) + 1.3), np.argsort(prior)
+    places = np.arange(len(names))
+    ax.barh(places + 0.2, prior[order], 0.4, color=DARK, label="prior")
+    ax.barh(places - 0.2, likelihood[order], 0.4, color=LIGHT, label="likelihood")
+    ax.axvline(threshold, color=ACCENT, linewidth=1, label="threshold")
+    ax.set_yticks(places, [literal(names[k]) for k in order])
+    ax.set(xlabel="Sensitivity to its power", ylim=(-0.6, len(names) - 0.4))
+    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax.figure

@@ -179,6 +179,11 @@ class JointPrior(Report, Mapping[str, Marginal]):
         return all(getattr(p.distribution, "normalised", True) for p in self.values() if not p.is_fixed)
 
     @property
+    def log_mass(self) -> float:
+        """The log of the declared density's integral within the bounds."""
+        return sum(math.log(factor.mass) for factor in self.factors if not factor.is_fixed)
+
+    @property
     def is_product(self) -> bool:
         """Whether the `factors` are independent, and distributed as they say."""
         return self.copula is None

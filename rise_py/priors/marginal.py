@@ -103,6 +103,11 @@ class Marginal:
     def _cut(self) -> tuple[float, float, float]:
         return self._tails(self.lb, self.ub)
 
+    @property
+    def mass(self) -> float:
+        """The share of `distribution` that the bounds leave; 1 for no prior at all."""
+        return 1.0 if self.is_flat else float(self._cut[2])
+
     def _shares(self, x: Any) -> tuple[Array, Array]:
         """The cut distribution's probability below and above `x`, each accurate when it is small."""
         x = np.clip(x, self.lb, self.ub)

@@ -9,6 +9,7 @@ from sklearn.svm import SVR
 
 from rise_py import RiseWarning, emulate, fit, invert, predict, refine, sobol
 from rise_py.engine.inversion import SurrogateLikelihood, calibrate, coverage
+from rise_py.engine.samplers.smc.vectorised import particles
 from rise_py.engine.surrogates import (
     compare,
     design_quality,
@@ -22,7 +23,6 @@ from rise_py.engine.surrogates import (
     split,
 )
 from rise_py.engine.surrogates.curves import ERROR_SCALES, scores_and_factors
-from rise_py.engine.surrogates.particles import particles
 from rise_py.examples import afterslip
 
 SLOPES = np.array([np.ones(12), np.linspace(-1, 2, 12)])
@@ -192,7 +192,7 @@ def test_an_inversion_is_a_model(linear):
 
 def test_particles_find_the_evidence(linear):
     drawn = particles(stats.multivariate_normal([1, 0], 1e-4).logpdf, linear.priors, np.random.default_rng(0))
-    assert abs(drawn.log_evidence + np.log(36)) < 0.5
+    assert abs(drawn.log_evidences[0] + np.log(36)) < 0.5
     assert_allclose(drawn.X.std(axis=0), 0.01, rtol=0.15)
 
 

@@ -9,14 +9,14 @@ from scipy import signal, special, stats
 from support import FISHER, Counted, normals
 
 from rise_py import Model, RiseWarning, estimate, print_estimation_results, pull_objective, rise, sample
-from rise_py.engine.optimization.space import Space
+from rise_py.engine.optimization.transform import BoundsTransform
 from rise_py.engine.samplers import mcmc, mdd, rwmh
 from rise_py.engine.samplers.convergence import diagnose, highest_density_interval
 
 
 @given(st.lists(st.floats(-5, 5), min_size=4, max_size=4))
 def test_unbounded_coordinates(u):
-    space, u = Space(np.array([-np.inf, 1, -np.inf, 2, 7]), np.array([np.inf, np.inf, 3, 5, 7])), np.array(u)
+    space, u = BoundsTransform(np.array([-np.inf, 1, -np.inf, 2, 7]), np.array([np.inf, np.inf, 3, 5, 7])), np.array(u)
     x, log_slope = space.point(u)
     assert_allclose(space.coordinates(x), u, atol=1e-7)
     slopes = (space.point(u + 1e-4)[0] - space.point(u - 1e-4)[0])[:4] / 2e-4

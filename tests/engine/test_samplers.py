@@ -42,7 +42,7 @@ def test_draws_follow_the_target(name, route):
     posterior, (sampler, options) = POSTERIORS[name], ROUTES[route]
     target = Counted(posterior.log_density)
     results = sample(sampler(target, posterior.x0, posterior.lb, posterior.ub, options), rng=0)
-    assert results.mcmc.ess.min() > (300 if route == "automatic" else 50)
+    assert results.mcmc.ess.min() > (1600 if route == "automatic" else 50)  # four errors are then 0.1 sd
     assert discrepancies(results.mcmc.draws, exact_draws(posterior)).max() < 4
     assert results.funevals == target.calls
     assert results[0].pop[7].f == posterior.log_density(results[0].pop[7].x)

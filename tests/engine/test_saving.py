@@ -1,5 +1,6 @@
 import io
 import json
+import math
 import pickle
 import re
 import shutil
@@ -16,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from keepsakes import POINTS, PRIORS, shown, surface
 from numpy.testing import assert_allclose, assert_array_equal
+from posteriors import discrepancies
 from scipy import stats
 from support import AR1
 
@@ -64,7 +66,22 @@ def fields(archive):
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_every_file_that_a_release_wrote_still_shows_what_it_showed(path, tmp_path):
     expected = json.loads(path.with_name("shown.json").read_text())[path.name]
-    assert_alike(shown(load(shutil.copy(path, tmp_path))), expected, 1e-5)
+    found = shown(loaded := load(shutil.copy(path, tmp_path)))
+    if path.name == "chains.rise" and loaded["automatic"].continuation.states[0]["sampler"] == "automatic":
+        # The first release's sampler is gone, so its next draws differ. Their distribution is tested below.
+        assert np.shape(found["automatic"].pop()) == np.shape(expected["automatic"].pop())
+    assert_alike(found, expected, 1e-5)
+
+
+def test_chains_of_the_first_automatic_sampler_go_on_through_a_new_warm_up(tmp_path):
+    old = load(SAVED / "1/chains.rise")["automatic"]
+    longer = old.extend(2000, math.fsum)
+    assert_array_equal(longer.draws[:8], old.draws)
+    assert longer[0].stats.warmup_funevals > old[0].stats.warmup_funevals
+    exact = [stats.truncexpon(top, 0).rvs(50_000, random_state=top) for top in (1, 2)]  # of exp(x + y), from the top
+    assert discrepancies(longer.mcmc.draws, (np.array([[1], [2]]) - exact).T[None]).max() < 4.5
+    longer.save(tmp_path / "longer.rise")
+    assert_array_equal(load(tmp_path / "longer.rise").extend(5, math.fsum).draws, old.extend(2005, math.fsum).draws)
 
 
 @pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda path: path.name)

@@ -22,6 +22,7 @@ SMALLEST_PIVOT = 1e-13
 SMALLEST_SLOPE = 1e-6  # beside its equation's largest; a smaller one may be a matter of units
 _MAX_DOUBLINGS = 48
 _MAX_PASSES = 6
+_CONVERGED = 1e-15
 
 
 @inner_kernel("f8(i8)")
@@ -45,11 +46,12 @@ def contracts(matrix: Array, factor: float, scratch: Array) -> bool:
     return False
 
 
-@inner_kernel("b1(f8[:,:], i8, f8[:,:])")
-def _double(span: Array, ns: int, scratch: Array) -> bool:
+@inner_kernel("f8(f8[:,:], i8, f8[:,:])")
+def _double(span: Array, ns: int, scratch: Array) -> float:
     """Join the span of periods [[E, Y], [X, F]] to a copy of itself until its far end no longer matters.
 
-    A span maps (s before it, f after it) to (its last s, its first f); X tends to the solution.
+    A span maps (s before it, f after it) to (its last s, its first f); X tends to the solution. Returns how much the
+    far end still matters, or NaN at a breakdown.
     """
     n = len(span)
     top, bottom = span[:ns], span[ns:]
@@ -58,8 +60,8 @@ def _double(span: Array, ns: int, scratch: Array) -> bool:
     coupling, middle_s = system[:, :ns], system[:, ns:]
     for _ in range(_MAX_DOUBLINGS):
         size_E, size_F = norm(E), norm(F)
-        if not 1e-15 < size_E * size_F < 1e200:
-            return size_E * size_F <= 1e-15
+        if not _CONVERGED < size_E * size_F < 1e200:
+            return size_E * size_F
         # Only the product of E and F matters. Balancing them avoids overflow when one grows.
         balance = math.sqrt(size_F / size_E)
         assign(E, balance, E)
@@ -73,7 +75,7 @@ def _double(span: Array, ns: int, scratch: Array) -> bool:
         assign(middle_s[:, :ns], 1.0, E)
         multiply(middle_s[:, ns:], Y, F, False)
         if math.isnan(solve(system, SMALLEST_PIVOT)):
-            return False
+            return math.nan
         multiply(middle_f, X, middle_s, False)
         for i in range(n - ns):
             for j in range(n - ns):
@@ -83,7 +85,7 @@ def _double(span: Array, ns: int, scratch: Array) -> bool:
         for i in range(n):
             for j in range(n):
                 span[i, j] = joined[i, j] + (span[i, j] if (i < ns) != (j < ns) else 0.0)
-    return False
+    return norm(E) * norm(F)
 
 
 @inner_kernel("b1(f8[:,:], f8[:,:], i8[::1], i8[::1], f8[:,:], f8[:,:])")
@@ -139,6 +141,7 @@ def solve_first_order(
     """Write x = policy @ [s(-1), e] and return a status. Roots of modulus below `radius` are stable.
 
     An EXPLOSIVE solution is written too. A derivative below `smallest` of its equation's size is BADLY_SCALED.
+    With a positive `smallest` this is a first try, which also ends as UNDECIDED once doubling does not converge.
 
     `values` holds the nonzero derivatives, then each variable's unit, then a 1 for the shocks' unit.
     `entries` gives, row by row, each derivative's row and column in [B C A D] and the index of its unit.
@@ -173,7 +176,10 @@ def solve_first_order(
             if stable:
                 return INDETERMINATE
             usable = False  # a solution, but not the one made of the smallest roots
-        usable = usable and _double(span, ns, scratch) and norm(correction) < 1e11
+        left = _double(span, ns, scratch) if usable else math.nan
+        if smallest > 0.0 and left > _CONVERGED:
+            break  # no gap between the roots, most likely
+        usable = left <= _CONVERGED and norm(correction) < 1e11
         for i in range(nf):
             for j in range(ns):
                 guess[i, j] = guess[i, j] + correction[i, j] if usable else patternless(attempt + i * ns + j)

@@ -1,6 +1,6 @@
 """The one place where a target is run over many points."""
 
-from rise_py.engine.evaluation.density import Density
+from rise_py.engine.evaluation.density import Density, Limits
 from rise_py.engine.evaluation.design import Design, DesignError, Failures
 from rise_py.engine.evaluation.ledger import forget_target, seed_for
 from rise_py.engine.evaluation.objective import Objective
@@ -18,6 +18,7 @@ __all__ = [
     "Evaluator",
     "Failures",
     "Interrupted",
+    "Limits",
     "Objective",
     "RestrictedPrior",
     "Running",

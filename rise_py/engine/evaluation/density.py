@@ -1,13 +1,16 @@
 """A log density as optimisers and chains call it: within bounds, counted, and never raising."""
 
+import contextlib
 import math
+import numbers
+import time
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rise_py.common.failure import Failure
+from rise_py.common.failure import Cause, Failure
 from rise_py.common.points import as_numbers
 from rise_py.common.types import Array
 from rise_py.engine.evaluation.journal import Journal
@@ -28,25 +31,86 @@ def read_bounds(lb: Any, ub: Any, d: int) -> tuple[Array, Array]:
     return bounds[0], bounds[1]
 
 
-class Density:
-    """`target` inside [lb, ub], and -inf outside or where it fails. Outside, it is not called."""
+def _as_value_and_gradient(vector: Any, penalties: Collection[float]) -> tuple[float, Array] | float:
+    if isinstance(vector, Failure):
+        return vector
+    if isinstance(value := as_outcome(float(vector[0]), penalties), Failure):
+        return value
+    return (
+        (value, vector[1:]) if math.isfinite(vector.sum()) else Failure(Cause.NOT_FINITE, "the gradient is not finite")
+    )
 
-    def __init__(self, target: Target, lb: Array, ub: Array, journal: Journal | None = None) -> None:
+
+class Limits(NamedTuple):
+    """The most `calls` of a target, and the `deadline` for them, as `time.time` gives it in any process."""
+
+    calls: float = math.inf
+    deadline: float = math.inf
+
+    @classmethod
+    def from_now(cls, MaxFunEvals: float | None, MaxTime: float | None) -> "Limits":
+        for name, limit in (("MaxFunEvals", MaxFunEvals), ("MaxTime", MaxTime)):
+            if not (limit is None or (isinstance(limit, numbers.Real) and limit > 0)):
+                raise ValueError(f"{name} must be positive; got {limit!r}")
+        return cls(MaxFunEvals or math.inf, time.time() + (MaxTime or math.inf))
+
+
+class Density:
+    """`target` inside [lb, ub], and -inf outside or where it fails. Outside, it is not called.
+
+    `with_gradient` gives the value and then the gradient, in one vector. Callers keep to the `limits`.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        lb: Array,
+        ub: Array,
+        journal: Journal | None = None,
+        with_gradient: Target | None = None,
+        limits: Limits = Limits(),  # noqa: B008 (a tuple)
+    ) -> None:
         if not callable(target):
             raise TypeError(f"the target must be a function of the parameter vector; got {type(target).__name__}")
         self.target, self.lb, self.ub, self.journal = target, lb, ub, journal
-        self.calls = 0
+        self.with_gradient, self.has_gradient, self.limits = with_gradient, with_gradient is not None, limits
+        self.calls, self.was_cut = 0, False
         self.failures: Counter[str] = Counter()
         self.first_failure: Failure | None = None
         self._is_bounded = bool(np.isfinite([lb, ub]).any())
 
-    def fresh(self) -> "Density":
-        """The same density with its own counts."""
-        return Density(self.target, self.lb, self.ub, self.journal)
+    @property
+    def calls_left(self) -> float:
+        return self.limits.calls - self.calls
+
+    def is_short_of(self, calls: int) -> bool:
+        """Whether the limits forbid so many more `calls`. If so, work `was_cut`."""
+        is_short = self.calls + calls > self.limits.calls or time.time() > self.limits.deadline
+        self.was_cut |= is_short
+        return is_short
+
+    @property
+    def is_spent(self) -> bool:
+        return self.is_short_of(1)
+
+    def share(self, parts: float = 1) -> "Density":
+        """The same density with its own counts, and one of so many `parts` of the calls that are left."""
+        limits = self.limits._replace(calls=self.calls_left / parts)
+        return Density(self.target, self.lb, self.ub, self.journal, self.with_gradient, limits)
+
+    @contextlib.contextmanager
+    def held_to(self, fraction: float) -> Iterator[None]:
+        """For one stage of the work, only this `fraction` of the calls and the time that are left."""
+        whole, now = self.limits, time.time()
+        self.limits = Limits(self.calls + fraction * self.calls_left, now + fraction * (whole.deadline - now))
+        try:
+            yield
+        finally:
+            self.limits = whole
 
     def absorb(self, other: "Density") -> None:
-        """Take over the counts of a `fresh` copy, which may have been with a worker."""
-        self.calls += other.calls
+        """Take over the counts of a `share`, which may have been with a worker."""
+        self.calls, self.was_cut = self.calls + other.calls, self.was_cut or other.was_cut
         self.failures += other.failures
         self.first_failure = other.first_failure if self.first_failure is None else self.first_failure
         if self.journal is not None and other.journal is not None:
@@ -65,6 +129,17 @@ class Density:
         if (value := self.journal.known.get(x.tobytes())) is None:
             self.journal.add(x, value := attempt(self.target, x, PENALTIES))
         return self._counted(value)
+
+    def value_and_gradient(self, x: Array) -> tuple[float, Array | None]:
+        """At a point that keeps to the bounds. It counts as one call, and fails if the gradient does."""
+        assert self.with_gradient is not None
+        found = None if self.journal is None else self.journal.with_gradient(x)
+        if found is None:
+            outcome = attempt(self.with_gradient, x, PENALTIES, _as_value_and_gradient)
+            found = (outcome, None) if isinstance(outcome, Failure) else outcome
+            if self.journal is not None:
+                self.journal.add(x, *found)
+        return self._counted(found[0]), found[1]
 
     def at_rows(self, X: Array, workers: Workers) -> Array:
         """At several points, which `workers` may share."""

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections import deque
 from typing import IO, Any
 
 from rise_py.common.failure import Cause, Failure
@@ -20,6 +21,7 @@ from rise_py.engine.evaluation.outcomes import as_curve, attempt
 from rise_py.engine.evaluation.parcel import adopt, surroundings, unpack
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_HELD = 2  # functions in a guard: a target, and its form with a gradient
 _here = threading.local()
 
 
@@ -49,7 +51,7 @@ class _Guard:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
         self.owner = os.getpid()
         self.close = weakref.finalize(self, _close, self.process, self.owner)
-        self.key, self.expired = "", False
+        self.keys, self.expired = deque[str](maxlen=_HELD), False
 
     def _expire(self) -> None:
         self.expired = True
@@ -83,10 +85,11 @@ def call_guarded(key: str, packed: bytes, x: Array, timeout: float | None) -> An
         guard: Any = getattr(_here, "guard", None)
         if guard is None or not guard.close.alive or guard.owner != os.getpid():
             guard = _here.guard = _Guard()
-        if guard.key != key and (problem := guard.ask((surroundings(), packed), None)):
-            raise CannotLoad(problem)
-        guard.key = key
-        if guard.close.alive and (outcome := guard.ask(x, timeout)) is not None:
+        if key not in guard.keys:
+            if problem := guard.ask((surroundings(), packed), None):
+                raise CannotLoad(problem)
+            guard.keys.append(key)
+        if guard.close.alive and (outcome := guard.ask([guard.keys.index(key), x], timeout)) is not None:
             return outcome
         if guard.expired:
             return Failure(Cause.TIMEOUT, f"no result within {timeout:g} s")
@@ -99,6 +102,7 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     questions: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    targets = deque[Any](maxlen=_HELD)
 
     def listen() -> None:
         try:
@@ -112,10 +116,11 @@ def serve() -> None:
         if isinstance(question := questions.get(), tuple):
             try:
                 adopt(*question[0])
-                target, answer = unpack(question[1]), ""
+                targets.append(unpack(question[1]))
+                answer = ""
             except RuntimeError as error:
                 answer = str(error)
         else:
-            answer = attempt(target, question, (), as_curve)
+            answer = attempt(targets[question[0]], question[1], (), as_curve)
         sys.stdout.flush()
         _send(answer, outgoing)

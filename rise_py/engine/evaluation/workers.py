@@ -6,7 +6,7 @@ import os
 import pickle
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from functools import cached_property
 from typing import Any, TypedDict
@@ -51,6 +51,10 @@ def _work(parcels: dict[str, Any], around: Any, job: bytes) -> bytes:
     return cloudpickle.dumps(function(*arguments))
 
 
+def _numbered(k: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
+    return k, function(*arguments)
+
+
 def _evaluate_chunk(target: Target, rows: list[int], X: Array) -> tuple[list[int], list[Any], float]:
     start = time.perf_counter()
     return rows, [attempt(target, x, (), as_curve) for x in X], (time.perf_counter() - start) / len(X)
@@ -77,6 +81,7 @@ class Workers:
         )
         self.target = Parcel(target, None if timeout in (None, math.inf) else timeout)
         self._parcels, self._delivered = [self.target], False
+        self._guarded, self._job_seconds, self._mapped_seconds = [self.target], 0.0, 0.0
         self._calls, self._seconds, self._pace = 0, 0.0, math.inf
         if self.target.isolated or (self.are_wanted and not self._is_trusted):
             self.target.packed  # noqa: B018 (a target that cannot travel is refused now)
@@ -93,6 +98,33 @@ class Workers:
     def send(self, function: Target) -> Target:
         self._parcels.append(Parcel(function))
         return self._parcels[-1]
+
+    def send_guarded(self, function: Target | None) -> Target | None:
+        """Another form of the target, such as the one with its gradient. It keeps to the same timeout."""
+        if function is None:
+            return None
+        self._guarded.append(Parcel(function, self.target.timeout))
+        self._parcels.append(self._guarded[-1])
+        return self._guarded[-1]
+
+    def map(self, jobs: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
+        """The results of jobs (function, *arguments), in order. They move to workers once that would pay."""
+        for done, (function, *arguments) in enumerate(jobs):
+            left = len(jobs) - done
+            if self.would_pay(self._job_seconds * left, left, self._mapped_seconds):
+                waiting = iter([(_numbered, k, *job) for k, job in enumerate(jobs)][done:])
+                finished = {}
+                for k, result in self.results(lambda _, waiting=waiting: next(waiting, None), left):  # type: ignore[misc]
+                    finished[k] = result
+                    while done in finished:
+                        yield finished.pop(done)
+                        done += 1
+                return
+            start = time.perf_counter()
+            result = function(*arguments)
+            self._job_seconds = time.perf_counter() - start
+            self._mapped_seconds += self._job_seconds
+            yield result
 
     def would_pay(self, seconds: float, jobs: int, spent: float = 0.0) -> bool:
         """For work that would take `seconds` here, after like work that took `spent`."""
@@ -139,7 +171,8 @@ class Workers:
                     elif not isinstance(error, pool.losses):
                         raise error
                     elif losses < _MOST_LOSSES:
-                        self.target.isolated |= losses >= pool.tolerance
+                        for parcel in self._guarded:
+                            parcel.isolated |= losses >= pool.tolerance
                         again.append((sent, losses + 1))
                     else:
                         raise WorkersLost(f"workers keep dying; is there memory for all of them? ({error})")

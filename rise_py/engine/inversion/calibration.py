@@ -11,8 +11,8 @@ from rise_py.engine.evaluation import Running, Target, seed_for, verified_once
 from rise_py.engine.inversion.guided import guided
 from rise_py.engine.inversion.likelihood import Data, SurrogateLikelihood
 from rise_py.engine.samplers import Chains
+from rise_py.engine.samplers.smc.vectorised import assess, particles
 from rise_py.engine.surrogates import Curves
-from rise_py.engine.surrogates.particles import assess, particles
 
 
 def _posterior_draws(s: Curves, data: Any, noise: Any, rng: np.random.Generator) -> Array:

@@ -10,8 +10,8 @@ from rise_py.engine.evaluation import Density
 from rise_py.engine.samplers.contract import Sampler
 from rise_py.engine.samplers.course import Helpers, Walker
 from rise_py.engine.samplers.run import Run
+from rise_py.engine.samplers.smc.cloud import Cloud
 from rise_py.engine.samplers.streams import State, Stream, log_uniforms
-from rise_py.engine.surrogates.cloud import Cloud
 
 _SCREENED_STEPS = 12
 
@@ -76,5 +76,5 @@ class guided(Sampler):
         return 25
 
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density = run.density.fresh()
+        density = run.density.share()
         return Guided(density, x0, density.at_start(x0, self.names), self.starts, rng, run.helpers)

@@ -11,10 +11,10 @@ from rise_py.common.reports import Report, warn, with_progress
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Running, Target, evaluate, seed_for
 from rise_py.engine.inversion.likelihood import ERRORS, SurrogateLikelihood
+from rise_py.engine.samplers.smc.vectorised import particles
 from rise_py.engine.saving import Saveable
 from rise_py.engine.surrogates import Curves, doe
 from rise_py.engine.surrogates.noise import Noise
-from rise_py.engine.surrogates.particles import particles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,8 +93,8 @@ def coverage(
         likelihood = SurrogateLikelihood(s, runs.y[row] + white.draw(generator), noise, error)
         prior = priors.within(np.where(given, X[row], priors.lb), np.where(given, X[row], priors.ub))
         drawn = particles(likelihood.at_rows, prior, generator)
-        ranks.append(np.mean(drawn.heights > likelihood(X[row]) + prior.logpdf(X[row])))
+        ranks.append(np.mean(drawn.log_densities > likelihood(X[row]) + prior.logpdf(X[row])))
         # Each draw stands for a volume of 1 / (number of draws * density).
-        filled = np.cumsum(np.exp(drawn.log_evidence - np.sort(drawn.heights)[::-1])) / len(drawn.X)
+        filled = np.cumsum(np.exp(drawn.log_evidences[0] - np.sort(drawn.log_densities)[::-1])) / len(drawn.X)
         volumes.append(np.quantile(filled, wanted))
     return Coverage(wanted, np.array(ranks), np.array(volumes), error)

@@ -36,6 +36,17 @@ class Perceptron:
         layers[-1] *= 0.05
         return cls([layer.astype(np.float32) for layer in layers])
 
+    def after(self, matrix: Array, shift: Array) -> "Perceptron":
+        """This function of Y, where its input is Y @ matrix + shift."""
+        weights, bias = self.layers[0][:-1], self.layers[0][-1]
+        return Perceptron([np.vstack([matrix @ weights, shift @ weights + bias]), *self.layers[1:]])
+
+    def scaled(self, factor: float, shift: float = 0.0) -> "Perceptron":
+        """factor * this function + shift."""
+        last = factor * self.layers[-1]
+        last[-1] += shift
+        return Perceptron([*self.layers[:-1], last])
+
     def features(self, Z: Array) -> Array:
         """The last hidden layer, in the precision of `Z`."""
         for layer in self.layers[:-1]:

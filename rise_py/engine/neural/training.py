@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 from rise_py.common.types import Array, Indices, Mask
 from rise_py.engine.neural.perceptron import Perceptron
 
+Start = Sequence[int] | Perceptron  # the widths of a new network's hidden layers, or a network to go on from
+
 _BATCH = 128
 _RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.01, 30, 0.05
 _MOMENTUM, _MEMORY = 0.9, 0.99  # Adam's two betas
@@ -75,16 +77,27 @@ class _PseudoHuber:
         return errors / np.sqrt(1 + squares / (_HUBER * self.typical) ** 2)[:, None]
 
 
+def _first(start: Start, inputs: int, rng: np.random.Generator) -> Perceptron:
+    if isinstance(start, Perceptron):
+        return Perceptron([layer.astype(np.float32) for layer in start.layers])
+    return Perceptron.random(inputs, start, rng)
+
+
 def train_regressor(
     Z: Array,
     y: Array,
     gradients: Array | None,
-    widths: Sequence[int],
+    start: Start,
     steps: int,
     rng: np.random.Generator,
+    is_ceiling: Mask | None = None,
 ) -> Perceptron:
-    """Fit standardised values and, in the rows that are finite, their gradients (Czarnecki et al. 2017)."""
-    network, of_values, of_gradients = Perceptron.random(Z.shape[1], widths, rng), _PseudoHuber(), _PseudoHuber()
+    """Fit standardised values and, in the rows that are finite, their gradients (Czarnecki et al. 2017).
+
+    In the rows `is_ceiling`, any output below the value will do.
+    """
+    network, of_values, of_gradients = _first(start, Z.shape[1], rng), _PseudoHuber(), _PseudoHuber()
+    least = np.where(np.zeros(len(y)) if is_ceiling is None else is_ceiling, 0, -np.inf).astype(np.float32)
     inputs, values = Z.astype(np.float32), y.astype(np.float32)
     known = np.zeros(len(y), bool) if gradients is None else np.all(np.abs(gradients) < 1e15, axis=1)
     slopes = None if gradients is None or not known.any() else np.where(known[:, None], gradients, 0).astype(np.float32)
@@ -93,7 +106,8 @@ def train_regressor(
         unit = of_values.typical  # keeps the gradient's size steady as the errors fall
 
         def by_values(found: Any) -> Any:
-            return of_values((found - values[rows])[:, None])[:, 0] / unit
+            errors = np.maximum(found - values[rows], least[rows])
+            return of_values(errors[:, None], least[rows] < 0)[:, 0] / unit
 
         if slopes is None:
             return network.loss_gradient(inputs[rows], by_values)
@@ -106,11 +120,13 @@ def train_regressor(
     return _descend(network, loss_gradient, len(y), steps, rng)
 
 
-def train_classifier(Z: Array, labels: Mask, widths: Sequence[int], steps: int, rng: np.random.Generator) -> Perceptron:
-    """Fit the log odds that a row's label is true, by cross entropy."""
+def train_classifier(
+    Z: Array, labels: Mask, widths: Sequence[int], steps: int, rng: np.random.Generator, steepness: float = 1.0
+) -> Perceptron:
+    """Fit the log odds that a row's label is true, by cross entropy. They are learnt in units of `steepness`."""
     network, inputs = Perceptron.random(Z.shape[1], widths, rng), Z.astype(np.float32)
 
     def loss_gradient(rows: Indices) -> list[Any]:
-        return network.loss_gradient(inputs[rows], lambda odds: special.expit(odds) - labels[rows])
+        return network.loss_gradient(inputs[rows], lambda odds: special.expit(steepness * odds) - labels[rows])
 
-    return _descend(network, loss_gradient, len(labels), steps, rng)
+    return _descend(network, loss_gradient, len(labels), steps, rng).scaled(steepness)

@@ -1,26 +1,20 @@
 """The posterior mode, with its covariance and a table of results."""
 
-import contextlib
+import itertools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rise_py.common.failure import Failure
-from rise_py.common.files import FilePath
-from rise_py.common.options import whole_number
+from rise_py.common.options import chosen_names, whole_number
 from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import Density, Target, Workers
-from rise_py.engine.evaluation.identity import identify
-from rise_py.engine.evaluation.journal import Journal, checkpoint_discrepancy
-from rise_py.engine.evaluation.ledger import Ledger
-from rise_py.engine.optimization.climb import Peak
 from rise_py.engine.optimization.laplace import laplace
-from rise_py.engine.optimization.peaks import choose_starts, default_starts, find_peaks, search
-from rise_py.engine.optimization.space import Space, Unbounded
+from rise_py.engine.optimization.local import LocalMode
+from rise_py.engine.optimization.search import add_modes, check_gradient, choose_starts, default_starts, find_modes
+from rise_py.engine.optimization.transform import TransformedDensity
 from rise_py.engine.saving import Saveable
 from rise_py.priors import JointPrior
 
@@ -28,6 +22,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ON_BOUND = 0.02  # standard deviations
+_SLICE_POINTS = 40
+_POLE = 1e-4  # of the prior's mass, nearest a bound
+_SEARCH_SHARE = 0.75  # of MaxFunEvals and MaxTime; the rest refines what was found
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +78,20 @@ class Estimation(Report, Saveable):
             )
         return replace(self, priors=priors)
 
+    def slices(self, log_posterior: Target, pname: Any) -> dict[str, tuple[float, Array, Array, Array]]:
+        """By name: the mode, a grid around it, and the log posterior and log likelihood less those at the mode."""
+        priors, found = self.priors, {}
+        density, precisions = Density(log_posterior, priors.lb, priors.ub), self.hessian.diagonal()
+        for name in (name for name in chosen_names(pname, priors.names) if not priors[name].is_fixed):
+            j = priors.names.index(name)
+            low, high = np.clip(self.mode[j] + np.array([-3, 3]) / math.sqrt(precisions[j]), *priors[name].bounds)
+            X = np.tile(self.mode, (_SLICE_POINTS + 1, 1))
+            X[:, j] = np.sort([*np.linspace(low, high, _SLICE_POINTS), self.mode[j]])
+            values = np.array([density(x) for x in X])
+            with np.errstate(invalid="ignore"):
+                found[name] = self.mode[j], X[:, j], values - self.log_post, values - priors.logpdf(X) - self.log_lik
+        return found
+
     @property
     def table(self) -> "pd.DataFrame":
         priors = self.priors.table
@@ -103,91 +114,84 @@ class Estimation(Report, Saveable):
         ]
 
 
-@contextlib.contextmanager
-def journal_of_search(file: FilePath | None, workers: Workers, names: list[str]) -> Iterator[Journal | None]:
-    """A search that is run again with its journal retraces its steps at no cost."""
-    if file is None:
-        yield None
-        return
-    with contextlib.closing(Ledger(file, "checkpoint")) as ledger:
-        ledger.claim(
-            lambda: identify(workers.target.function, names=names, sampler="estimate"),
-            lambda: checkpoint_discrepancy(ledger, workers.target, len(names)),
-        )
-        journal = Journal(ledger, len(names))
-        try:
-            yield journal
-        finally:
-            journal.flush()
-            if all(isinstance(value, Failure) for value in Journal(ledger, len(names)).known.values()):
-                ledger.execute("DELETE FROM journal")  # the user will now repair the target
-
-
-def _poles(priors: JointPrior) -> Mask:
-    """Whether each prior's density grows without limit towards its lower bound, and towards its upper one."""
-    poles = np.zeros((2, len(priors)), dtype=bool)
+def _in_pole(priors: JointPrior, x: Array) -> Mask:
+    """Which parameters lie at a bound towards which their prior's density grows without limit."""
+    found = np.zeros(len(priors), dtype=bool)
     for j, prior in enumerate(priors.values()):
-        if not prior.is_fixed:
-            nearest, near = (np.abs(prior.ppf([share, 1 - share]) - prior.bounds) / share for share in (1e-4, 1e-2))
-            poles[:, j] = nearest < near / 2
-    return poles
+        if not prior.is_fixed and np.isfinite(prior.bounds).all():
+            nearest, near = (np.abs(prior.ppf([share, 1 - share]) - prior.bounds) / share for share in (_POLE, 1e-2))
+            found[j] = np.any((nearest < near / 2) & (np.abs(x[j] - np.array(prior.bounds)) < _POLE * nearest))
+    return found
 
 
-def _modes_beside(masses: list[Peak], f: Unbounded, priors: JointPrior) -> list[Peak]:
-    """The mode next to each peak of the posterior's mass, best first.
+def _modes_beside(
+    masses: list[LocalMode], f: TransformedDensity, priors: JointPrior
+) -> list[tuple[LocalMode, LocalMode | None]]:
+    """The mode next to each peak of the posterior's mass, with that peak, best first.
 
-    A search by mass stays off the bounds, where climbs are slow. At a prior's pole the density is as high as the
-    prior's cut allows, whatever the data say, so a climb that ends there is ranked by where it began.
+    A search by mass stays off the bounds, where searches are slow. At a prior's pole the density is as high as the
+    prior's cut allows, whatever the data say, so a search that ends there is ranked by where it began.
     """
-    ranked: list[tuple[float, Peak]] = []
-    poles = _poles(priors)
+    ranked: list[tuple[float, LocalMode, LocalMode]] = []
     for mass in masses:
-        mode = (find_peaks(f, [mass.u], False, guide=mass.covariance) or find_peaks(f, [mass.u], False))[0]
-        shares = priors.cdf(f.space.point(mode.u)[0])
-        in_pole = np.any(poles & (np.array([shares, 1 - shares]) < 1e-4))
-        if all(abs(mode.value - other.value) > 0.01 for _, other in ranked):
-            ranked.append((f(mass.u) if in_pole else mode.value, mode))
-    return [mode for _, mode in sorted(ranked, key=lambda pair: -pair[0])]
+        start = mass.value - f.transform.point(mass.u)[1]
+        mode = (add_modes(f, [], [mass.u], mass.covariance) or [mass._replace(value=start, is_regular=False)])[0]
+        if all(abs(mode.value - other.value) > 0.01 for _, other, _ in ranked):
+            ranked.append((start if _in_pole(priors, f.transform.point(mode.u)[0]).any() else mode.value, mode, mass))
+    return [(mode, mass) for _, mode, mass in sorted(ranked, key=lambda each: -each[0])]
 
 
 def estimate_mode(
+    density: Density,
     workers: Workers,
     priors: JointPrior,
     starts: int | None,
     max_trials: int,
+    checks_gradient: bool,
     progress: bool,
     rng: Seed,
-    journal: Journal | None,
 ) -> Estimation:
-    """Maximise the log posterior, which is the target of `workers`, from the priors' start and from draws of them."""
+    """Maximise the log posterior `density`, from the priors' start and from draws of them."""
     count = default_starts(len(priors)) if starts is None else whole_number("estim_parallel", starts, 1)
-    density, generator = Density(workers.target, priors.lb, priors.ub, journal), np.random.default_rng(rng)
-    space = Space(density.lb, density.ub)
-    f = Unbounded(density, space, as_density=False)
-    trials = whole_number("estim_max_trials", max_trials, 1)
+    generator, trials = np.random.default_rng(rng), whole_number("estim_max_trials", max_trials, 1)
+    f, own = TransformedDensity(density, with_jacobian=False), TransformedDensity(density, with_jacobian=True)
     chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
-    own = Unbounded(density, space, as_density=True)
+    if checks_gradient:
+        check_gradient(f, chosen[0], priors.names)
     if count > 1 and np.isfinite(priors.ub - priors.lb).all():
-        peaks = _modes_beside(search(own, chosen, generator, progress, workers, widely=True), f, priors)
-    else:  # one climb, or priors without bounds, whose mass need have no peak
-        peaks = search(f, chosen, generator, progress, workers, widely=count > 1)
-    best, modes = peaks[0], np.array([space.point(peak.u)[0] for peak in peaks])
-    mode, notes = modes[0], []
+        with density.held_to(_SEARCH_SHARE):
+            masses = find_modes(own, chosen, generator, progress, workers, hops=True)
+        found = _modes_beside(masses, f, priors)
+    else:  # one search, or priors without bounds, whose mass need have no peak
+        found = [(mode, None) for mode in find_modes(f, chosen, generator, progress, workers, hops=count > 1)]
+    if not found:
+        raise ValueError("MaxFunEvals or MaxTime ran out before the search had begun; raise it")
+    (best, inner), modes = found[0], np.array([f.transform.point(mode.u)[0] for mode, _ in found])
+    log_mass, covariance, is_at_edge = laplace(f, best, inner)
 
-    log_mass, covariance, is_at_edge = laplace(density, space, best)
-    room = np.minimum(mode - density.lb, density.ub - mode)[space.free]
-    if touching := [priors.names[j] for j in space.free[room < _ON_BOUND * np.sqrt(covariance.diagonal())]]:
-        notes.append(f"On a bound: {', '.join(touching)}. The sds describe the mass beside it.")
-    if is_at_edge:
-        notes.append("The posterior ends at the mode, where the model fails. The sds describe the mass beside it.")
-        warn(notes[-1])
+    mode, free = modes[0], f.transform.free
+    room = np.minimum(mode - density.lb, density.ub - mode)[free]
+    touching = [priors.names[j] for j in free[room < _ON_BOUND * np.sqrt(covariance.diagonal())]]
+    notes = [f"On a bound: {', '.join(touching)}. The sds describe the mass beside it."] * bool(touching)
+    cautions = []
+    if poles := list(itertools.compress(priors.names, _in_pole(priors, mode))):
+        cautions.append(
+            f"The mode is at a pole of the prior of {', '.join(poles)}, where its density is infinite. So prior_trunc "
+            "decides the log posterior there; sample the posterior, or narrow the prior."
+        )
+    if density.was_cut:
+        cautions.append("MaxFunEvals or MaxTime ended the search. This is its best point, and the sds may be rough.")
+    elif is_at_edge:
+        cautions.append("The posterior ends at the mode, where the model fails. The sds describe the mass beside it.")
     elif not (best.is_regular or touching):
-        notes.append("The posterior is flat or ends at the mode in some direction, so the sds are rough.")
-        warn(notes[-1])
-    if len(peaks) > 1:
-        notes.append("Other peaks have log posterior " + ", ".join(f"{peak.value:.2f}" for peak in peaks[1:]))
+        cautions.append("The posterior is flat or ends at the mode in some direction, so the sds are rough.")
+    for caution in cautions:
+        warn(caution)
+    notes += cautions
+    if len(found) > 1:
+        notes.append("Other peaks have log posterior " + ", ".join(f"{other.value:.2f}" for other, _ in found[1:]))
     vcov = np.zeros((len(mode), len(mode)))
-    vcov[np.ix_(space.free, space.free)] = (covariance + covariance.T) / 2
+    vcov[np.ix_(free, free)] = (covariance + covariance.T) / 2
     return Estimation(
-        priors, modes, vcov, best.value, log_mass if priors.is_proper else math.nan, density.calls, tuple(notes)
+        priors, modes, vcov, best.value, float(log_mass) if priors.is_proper else math.nan, density.calls, tuple(notes)
     )

@@ -22,3 +22,16 @@ def place(u: Array, free: Indices, ends: Array, x: Array) -> float:
             x[free[j]] = high - gap if u[j] > 0.0 else low + gap
             log_slope += math.log((high - low) / math.sqrt(2.0 * math.pi)) - 0.5 * u[j] ** 2
     return log_slope
+
+
+@kernel("void(f8[::1], i8[::1], f8[:,::1], f8[::1], f8, f8[::1])")
+def pull_back(u: Array, free: Indices, ends: Array, by_x: Array, jacobian: float, by_u: Array) -> None:
+    """Write the gradient by u of a function with the gradient `by_x`, plus `jacobian` times log |dx/du|."""
+    for j in range(len(u)):
+        low, high, slope = ends[0, j], ends[1, j], by_x[free[j]]
+        if math.isinf(low) and math.isinf(high):
+            by_u[j] = slope
+        elif math.isinf(low) or math.isinf(high):
+            by_u[j] = (-slope if math.isinf(low) else slope) * math.exp(u[j]) + jacobian
+        else:
+            by_u[j] = slope * (high - low) * math.exp(-0.5 * u[j] ** 2) / math.sqrt(2.0 * math.pi) - jacobian * u[j]

@@ -15,7 +15,7 @@ from rise_py.common.options import accepts_pairs, check_option_names, flag, gath
 from rise_py.common.points import as_numbers, as_rows
 from rise_py.common.reports import warn
 from rise_py.common.types import Array, Seed
-from rise_py.engine.evaluation import Density, Sharing, Target
+from rise_py.engine.evaluation import Density, Limits, Objective, Sharing, Target
 from rise_py.engine.evaluation.density import read_bounds
 from rise_py.engine.evaluation.identity import Identity, identify
 from rise_py.engine.evaluation.ledger import Ledger
@@ -24,9 +24,8 @@ from rise_py.engine.samplers.results import Chains
 from rise_py.engine.samplers.run import Run, check_room
 from rise_py.priors import JointPrior
 
-# Options that change no draw. They may be given to the sampler or to `sample`.
-_RUNNING = dict.fromkeys([*Sharing.__annotations__, "checkpoint"])
-_LIMITS = {"MaxTime": math.inf, "MaxFunEvals": math.inf}
+# Where a run takes place, and for how long. All but the limits may also be given to `sample`.
+RUNNING_OPTIONS = dict.fromkeys([*Sharing.__annotations__, "checkpoint", "MaxFunEvals", "MaxTime"])
 
 
 class Sampler(ABC):
@@ -39,19 +38,22 @@ class Sampler(ABC):
     tunes_by_default = True
     default_chains = 1
 
-    def __init__(self, target: Target, x0: Any, lb: Any = None, ub: Any = None, *pairs: Any, **keywords: Any) -> None:
+    def __init__(
+        self, target: Target | Objective, x0: Any, lb: Any = None, ub: Any = None, *pairs: Any, **keywords: Any
+    ) -> None:
         given, name = gather_options(pairs, keywords), type(self).__name__
         if "da_surrogate" not in self.own_options and given.pop("da_surrogate", None) is not None:
             raise ValueError(f"{name} does not support delayed acceptance (da_surrogate); use rwmh or imh")
         shared = {"N": 2000, "burnin": None, "thinning": 1, "nchain": None, "names": None, "priors": None}
-        defaults = shared | _LIMITS | _RUNNING | self.own_options
+        defaults = shared | RUNNING_OPTIONS | self.own_options
         check_option_names(name, given, defaults)
         options: dict[str, Any] = defaults | given
         self.options = options
         self.priors = None if options["priors"] is None else JointPrior(options["priors"])
-        self.names = _names(x0, options["names"], self.priors)
+        self.names = parameter_names(x0, options["names"], self.priors)
         self.starts = np.array(as_rows(x0, self.names))
-        self.density = Density(target, *read_bounds(lb, ub, len(self.names)))
+        self._objective = objective = described(target, options.get("gradient"))
+        self.density = Density(objective.function, *read_bounds(lb, ub, len(self.names)), None, objective.with_gradient)
         self.N = whole_number("N", options["N"], 1)
         self.thinning = whole_number("thinning", options["thinning"], 1)
         self.burnin = None if options["burnin"] is None else whole_number("burnin", options["burnin"])
@@ -59,9 +61,7 @@ class Sampler(ABC):
         self.nchain = whole_number("nchain", chains, 1)
         check_room(self.N, self.nchain, len(self.names))
         self._helpers: Helpers = {}
-        for limit in _LIMITS:
-            if not options[limit] > 0:
-                raise ValueError(f"{limit} must be positive; got {options[limit]!r}")
+        Limits.from_now(options["MaxFunEvals"], options["MaxTime"])  # a wrong one is refused now
 
     @abstractmethod
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker: ...
@@ -76,7 +76,7 @@ class Sampler(ABC):
 
     def _identify(self, burnin: int, tuning: bool) -> Identity:
         """All that decides the draws, apart from the seed."""
-        own = {name: self.options[name] for name in self.own_options if name != "cost"}
+        own = {name: self.options[name] for name in self.own_options if name not in ("cost", "gradient")}
         rounded = " ".join(f"{end:.7g}" for end in (*self.density.lb, *self.density.ub))
         run = {"sampler": type(self).__name__, "x0": self.starts, "nchain": self.nchain, "thinning": self.thinning}
         tuned = {"burnin": burnin, "do_tuning": tuning}
@@ -101,9 +101,9 @@ class Sampler(ABC):
         if do_tuning and self.burnin == 0:
             warn("do_tuning adapts during burn-in, and burnin is 0, so nothing is tuned")
         options = self.options
-        schedule = Schedule(self.N, self.thinning, options["MaxFunEvals"], options["MaxTime"])
+        schedule, limits = Schedule(self.N, self.thinning), Limits.from_now(options["MaxFunEvals"], options["MaxTime"])
         running = {name: options[name] for name in Sharing.__annotations__} | sharing
-        run = Run(self.density, self.names, self.priors, self._helpers, schedule, progress, **running)
+        run = Run(self.density, self.names, self.priors, self._helpers, schedule, progress, limits, **running)
         with contextlib.ExitStack() as stack:
             if (file := options["checkpoint"] if checkpoint is None else checkpoint) is not None:
                 from rise_py.engine.samplers.checkpoint import Checkpoint
@@ -117,7 +117,14 @@ class Sampler(ABC):
             return run.finish(partial(run.start, walkers, burnin))
 
 
-def _names(x0: Any, names: Sequence[str] | None, priors: JointPrior | None) -> list[str]:
+def described(target: Target | Objective, gradient: Any) -> Objective:
+    if not (gradient is None or callable(gradient)):
+        raise TypeError("gradient must be a function that gives the target's derivatives at a point")
+    objective = Objective.of(target)
+    return objective if gradient is None else replace(objective, gradient=gradient, joint=None)
+
+
+def parameter_names(x0: Any, names: Sequence[str] | None, priors: JointPrior | None) -> list[str]:
     if names is not None or priors is not None or hasattr(x0, "keys"):
         return list(names if names is not None else priors or x0.keys())
     shape = as_numbers(x0, "x0").shape

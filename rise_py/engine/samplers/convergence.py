@@ -7,6 +7,8 @@ from scipy import fft, special
 
 from rise_py.common.types import Array
 
+SMALLEST_ESS = 100  # below it, Monte Carlo errors are themselves unreliable
+
 
 def _halves(draws: Array) -> Array:
     half = draws.shape[1] // 2

@@ -1,7 +1,6 @@
 """One chain on its way: its walker, its counts, and the one loop that moves it."""
 
 import importlib
-import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Density
+from rise_py.engine.evaluation import Density, Limits
 from rise_py.engine.samplers.streams import State, generator_at
 
 Helpers = dict[str, Any]  # the functions besides the target that a walker needs, and that no file can hold
@@ -22,10 +21,17 @@ _WALKERS = {
     "apt": "samplers.tempering.Ladder",
     "slice": "samplers.slicing.Slicer",
     "ensemble": "samplers.walkers.Ensemble",
-    "automatic": "samplers.automatic.moves.Mixer",
+    "surrogate_transition": "samplers.automatic.transition.SurrogateTransition",
     "guided": "inversion.guided.Guided",
 }
 _MOST_ROWS = 10_000  # in one stretch
+GO_ON_LATER = (
+    "MaxTime or MaxFunEvals ran out before the first draw; the checkpoint holds the work, and the call goes on from it"
+)
+
+
+class LimitReached(ValueError):
+    """MaxFunEvals or MaxTime ran out before there was a draw to return."""
 
 
 class Walker(ABC):
@@ -41,6 +47,7 @@ class Walker(ABC):
     density: Density
     rng: np.random.Generator
     screened = confirmed = 0
+    most_calls = 1  # that a step is known to take
     cautions: tuple[str, ...] = ()
 
     @abstractmethod
@@ -77,8 +84,6 @@ def needed(helpers: Helpers, name: str) -> Any:
 class Schedule(NamedTuple):
     N: int
     thinning: int
-    most_calls: float = math.inf
-    most_seconds: float = math.inf
 
 
 class Course:
@@ -86,6 +91,7 @@ class Course:
 
     def __init__(self, number: int, walker: Walker, burnin: int | None, seconds: float = 0.0) -> None:
         self.number, self.walker, self.burnin = number, walker, burnin
+        self.burnin_limits = Limits()
         self.steps = self.warmup_calls = 0
         self.moves: Any = 0
         self.seconds, self._earlier_seconds, self._warmup_seconds = seconds, 0.0, 0.0
@@ -94,8 +100,8 @@ class Course:
         return (self.burnin or 0) + max(schedule.N * schedule.thinning - self.steps, 0)
 
     def is_over(self, schedule: Schedule) -> bool:
-        is_spent = self.walker.density.calls >= schedule.most_calls or self.seconds > schedule.most_seconds
-        return not self.steps_left(schedule) or (is_spent and self.steps >= schedule.thinning)
+        is_spent = self.burnin is None and self.walker.density.is_short_of(self.walker.most_calls)
+        return is_spent or (self.burnin is None and not self.steps_left(schedule))
 
     def advance(self, schedule: Schedule, seconds: float) -> tuple[Self, Array]:
         """Go on for about `seconds`, or to the end of burn-in. Where a stretch ends changes no draw.
@@ -104,24 +110,25 @@ class Course:
         """
         walker, density, clock, thinning = self.walker, self.walker.density, time.perf_counter, schedule.thinning
         start, points, values = clock(), [], []
-        deadline, most_calls = start + schedule.most_seconds - self.seconds, schedule.most_calls
         if self.burnin is None:
-            step, steps, moves, pause = walker.step, self.steps, self.moves, min(start + seconds, deadline)
+            step, steps, moves, calls = walker.step, self.steps, self.moves, density.calls
             last = min(schedule.N * thinning, steps + _MOST_ROWS * thinning)
+            pause, most_calls = start + min(seconds, density.limits.deadline - time.time()), density.limits.calls
             while steps < last:
                 moves, steps = moves + step(), steps + 1
                 if steps % thinning == 0:
                     points.append(walker.x)
                     values.append(walker.f)
-                if density.calls >= most_calls or clock() > pause:
+                if density.calls - calls > walker.most_calls:
+                    walker.most_calls = density.calls - calls
+                if (calls := density.calls) + walker.most_calls > most_calls or clock() > pause:
                     break
             self.steps, self.moves = steps, moves
         else:
-            while self.burnin:
-                if density.calls >= most_calls or clock() > deadline:
-                    raise ValueError("MaxTime or MaxFunEvals ran out during burn-in; raise it, or lower burnin")
+            while self.burnin and not self._is_burnin_cut():
+                calls = density.calls
                 walker.warm_up()
-                self.burnin -= 1
+                self.burnin, walker.most_calls = self.burnin - 1, max(walker.most_calls, density.calls - calls)
                 if clock() > start + seconds:
                     break
             if not self.burnin:
@@ -132,6 +139,15 @@ class Course:
         self.seconds += clock() - start
         shape = (len(points), np.size(walker.f))
         return self, np.dstack([np.reshape(points, (*shape, len(density.lb))), np.reshape(values, shape)])
+
+    def _is_burnin_cut(self) -> bool:
+        walker, limits = self.walker, self.burnin_limits
+        if walker.density.calls + walker.most_calls <= limits.calls and time.time() <= limits.deadline:
+            return False
+        if walker.density.journal is not None:
+            raise LimitReached(GO_ON_LATER)
+        self.burnin, walker.cautions = 0, (*walker.cautions, "MaxTime or MaxFunEvals cut the burn-in short")
+        return True
 
     def state(self) -> State:
         walker, (SIG, c) = self.walker, self.walker.proposal()

@@ -14,8 +14,8 @@ from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Density, Target
 from rise_py.engine.evaluation.density import read_bounds
 from rise_py.engine.optimization.laplace import laplace
-from rise_py.engine.optimization.peaks import find_peaks
-from rise_py.engine.optimization.space import Space, Unbounded
+from rise_py.engine.optimization.search import add_modes
+from rise_py.engine.optimization.transform import BoundsTransform, TransformedDensity
 from rise_py.engine.samplers.convergence import effective_size
 from rise_py.engine.samplers.results import no_target
 from rise_py.engine.samplers.summary import mcmc
@@ -77,14 +77,15 @@ class mdd(Report):
         bounds = (own.lb, own.ub) if own and lb is None and ub is None else read_bounds(lb, ub, run.nparams)
         sign = 1.0 if target is None or flag("maximization", maximization) else -1.0
         function = own.target if own and target is None else target
-        self._density = Density(lambda x: sign * function(x), *bounds)  # type: ignore[misc]
-        self._space, self._hessian = Space(*bounds), H
+        with_gradient = own.with_gradient if own and target is None else None
+        self._density = Density(lambda x: sign * function(x), *bounds, None, with_gradient)  # type: ignore[misc]
+        self._transform, self._hessian = BoundsTransform(*bounds), H
         self._count, self._rng = whole_number("L", L, 10), np.random.default_rng(rng)
-        if run.npop < 8 or len(np.unique(run.draws[:, : run.npop // 2, self._space.free[0]])) <= 2 * run.nparams:
+        if run.npop < 8 or len(np.unique(run.draws[:, : run.npop // 2, self._transform.free[0]])) <= 2 * run.nparams:
             raise ValueError("there are too few distinct draws for a marginal data density; sample for longer")
 
-        U = self._space.coordinates(run.draws)
-        heights = run.log_post + np.log(np.abs(self._space.slopes(run.draws))).sum(axis=-1)
+        U = self._transform.coordinates(run.draws)
+        heights = run.log_post + np.log(np.abs(self._transform.slopes(run.draws))).sum(axis=-1)
         # The first half of each chain shapes the reference density and the second is averaged: using the same
         # draws for both would bias every estimate down.
         first = U[:, : run.npop // 2].reshape(-1, U.shape[-1])
@@ -107,7 +108,7 @@ class mdd(Report):
     def _new(self) -> tuple[Array, Array]:
         """Draws of the reference, and the log posterior kernel there."""
         self._check_target()
-        f = Unbounded(self._density, self._space, as_density=True)
+        f = TransformedDensity(self._density, with_jacobian=True)
         Z = self._reference.rvs(self._count, random_state=self._rng).reshape(self._count, -1)
         return Z, np.array([f(self._centre + self._root @ z) for z in Z]) + self._log_det
 
@@ -121,11 +122,11 @@ class mdd(Report):
     def laplace(self) -> Estimate:
         """The normal approximation at the mode, as `estimate` gives it."""
         self._check_target()
-        f = Unbounded(self._density, self._space, as_density=False)
-        peak = find_peaks(f, [self._space.coordinates(self._run.best.x)], False)[0]
+        f = TransformedDensity(self._density, with_jacobian=False)
+        peak = add_modes(f, [], [self._transform.coordinates(self._run.best.x)])[0]
         if self._hessian is not None:
             return Estimate(peak.value - 0.5 * np.linalg.slogdet(np.atleast_2d(self._hessian) / (2 * math.pi))[1])
-        return Estimate(laplace(self._density, self._space, peak).log_mass)
+        return Estimate(laplace(f, peak).log_mass)
 
     def laplace_mcmc(self) -> Estimate:
         """The normal approximation with the draws' covariance."""

@@ -160,16 +160,21 @@ class Independence(RandomWalk):
 class rwmh(Sampler):
     """Random-walk Metropolis-Hastings with proposal covariance `c * tunedCov`.
 
-    `da_surrogate` is a cheap stand-in for the target that screens each proposal. The draws stay exact.
+    Tuning aims at the rate of acceptance `alpha`. `da_surrogate` is a cheap stand-in for the target that screens each
+    proposal. The draws stay exact.
     """
 
-    own_options = PROPOSAL_OPTIONS | {"da_surrogate": None, "correct_screen": True}
+    own_options = PROPOSAL_OPTIONS | {"alpha": BEST_RATE, "da_surrogate": None, "correct_screen": True}
     tunes_by_default = False
     _kind = RandomWalk
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._covariance = first_covariance(self.options, self.starts[0], self.density)
+        if not 0 < self.options["alpha"] < 1:
+            raise ValueError(
+                f"alpha is the rate of acceptance to tune to, between 0 and 1; got {self.options['alpha']!r}"
+            )
         self._correct = flag("correct_screen", self.options["correct_screen"])
         screen = self.options["da_surrogate"]
         self._helpers["da_surrogate"] = getattr(screen, "predict", screen)
@@ -178,9 +183,9 @@ class rwmh(Sampler):
         self.tunes_by_default = self.options["tunedCov"] is None and self.burnin != 0
 
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> RandomWalk:
-        density = run.density.fresh()
+        density = run.density.share()
         steps = Steps(self._covariance, self.options["c"], self.options["proposal"] != "normal", rng)
-        tuner = Tuner(steps, burnin, BEST_RATE, 0.6, rng) if tuning and burnin else None
+        tuner = Tuner(steps, burnin, self.options["alpha"], 0.6, rng) if tuning and burnin else None
         walker = self._kind(density, x0, density.at_start(x0, self.names), steps, tuner, rng)
         if run.helpers["da_surrogate"] is not None:
             screen = Screen(run.helpers["da_surrogate"], density.lb, density.ub)

@@ -9,8 +9,9 @@ import numpy as np
 
 from rise_py.common.files import FilePath
 from rise_py.common.options import accepts_pairs, whole_number
+from rise_py.common.points import as_points
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import PENALTIES, Density, Sharing, Workers, attempt
+from rise_py.engine.evaluation import PENALTIES, Density, Objective, Sharing, Workers, attempt
 from rise_py.engine.evaluation.identity import Identity, differences, identify
 from rise_py.engine.evaluation.verification import discrepancy
 from rise_py.engine.samplers.course import Helpers
@@ -21,6 +22,8 @@ from rise_py.priors import JointPrior
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rise_py.engine.samplers.power_scaling import PriorSensitivity
+    from rise_py.engine.samplers.reweighting import Reweighted
     from rise_py.engine.samplers.summary import mcmc
 
 
@@ -152,7 +155,11 @@ class Chains(Sequence[Chain], Saveable):
 
         if self.continuation is None:
             raise ValueError("these chains cannot go on, as they were cut short of their latest state; sample again")
-        function = self.density.target if target is None else getattr(target, "_log_posterior", target)
+        density = self.density
+        if target is not None:
+            objective = Objective.of(target)
+            density = Density(objective.function, density.lb, density.ub, None, objective.with_gradient)
+        function = density.target
         if function is no_target:
             raise ValueError("a file holds no function, so pass the model or the target: extend(N, m)")
         found = differences(self.continuation.identity, identify(function))
@@ -166,7 +173,29 @@ class Chains(Sequence[Chain], Saveable):
             raise ValueError(f"these chains were run with {found}; if the values are the same, pass same_target=True")
         given = {"da_surrogate": getattr(da_surrogate, "predict", da_surrogate), "moves": moves}
         helpers = self.continuation.helpers | {name: each for name, each in given.items() if each is not None}
-        return extend(self, whole_number("N", N, 1), function, helpers, progress, **sharing)
+        return extend(self, whole_number("N", N, 1), density, helpers, progress, **sharing)
+
+    @accepts_pairs
+    def reweight(self, target: Any, *, progress: bool = True, **sharing: Unpack[Sharing]) -> "Reweighted":
+        """These draws as draws of `target`, a model with another prior or more data, or any log density.
+
+        Nothing is sampled. The result's `pareto_k` says whether its importance weights can be trusted.
+        """
+        from rise_py.engine.samplers.reweighting import reweight
+
+        return reweight(self, target, progress, **sharing)
+
+    @accepts_pairs
+    def prior_sensitivity(self, *, scaled: Any = None, quantities: Any = None) -> "PriorSensitivity":
+        """Which marginal posteriors rest on the prior, by power scaling, at no true evaluation.
+
+        `scaled` names the parameters whose priors to scale; by default all. `quantities` adds rows: a dict of
+        functions of the parameter vector, as `m.target` gives.
+        """
+        from rise_py.engine.samplers.power_scaling import prior_sensitivity
+
+        log_post = np.concatenate([chain.log_post for chain in self.chains])
+        return prior_sensitivity(self.draws, log_post, self.priors, scaled, quantities)
 
     def summary(self) -> "pd.DataFrame":
         """Moments, intervals and convergence figures by name; `mcmc` has the rest."""
@@ -189,3 +218,17 @@ class Chains(Sequence[Chain], Saveable):
 
     def _repr_html_(self) -> str:
         return self.mcmc._repr_html_()
+
+
+def draws_of(results: Any, names: Sequence[str]) -> Array:
+    """The rows of a sampler's results, of one chain, or of a matrix, with the chains one after another."""
+    if list(own := getattr(results, "names", names)) != list(names) and set(own) != {
+        f"x{i + 1}" for i in range(len(own))
+    }:
+        raise ValueError(f"these draws are of other parameters, or in another order: {', '.join(own)}")
+    points = getattr(results, "draws", results)
+    if isinstance(points, Sequence) and points and hasattr(points[0], "draws"):
+        points = np.vstack([chain.draws for chain in points])
+    if getattr(points, "ndim", 0) == 3:
+        points = np.vstack(points)
+    return np.atleast_2d(as_points(points, names))

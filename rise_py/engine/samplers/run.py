@@ -1,5 +1,6 @@
 """Running chains in stretches, here or in workers, and keeping what each stretch brings."""
 
+import contextlib
 import math
 import time
 from collections import deque
@@ -10,9 +11,9 @@ import numpy as np
 
 from rise_py.common.reports import progress_bar, warn
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Density, Interrupted, Target, Workers
+from rise_py.engine.evaluation import Density, Interrupted, Limits, Workers
 from rise_py.engine.evaluation.identity import Identity, identify, without_state
-from rise_py.engine.samplers.course import Course, Helpers, Schedule, Walker
+from rise_py.engine.samplers.course import GO_ON_LATER, Course, Helpers, LimitReached, Schedule, Walker
 from rise_py.engine.samplers.results import Chain, Chains, Continuation, Stats
 from rise_py.engine.samplers.streams import State
 from rise_py.priors import JointPrior
@@ -81,19 +82,47 @@ class Run:
         helpers: Helpers,
         schedule: Schedule,
         progress: bool,
+        limits: Limits = Limits(),  # noqa: B008 (a tuple)
         **sharing: Any,
     ) -> None:
         self.workers, self.progress = Workers(target.target, **sharing), progress
-        self.density = Density(self.workers.target, target.lb, target.ub)
+        with_gradient = self.workers.send_guarded(target.with_gradient)
+        self.density = Density(self.workers.target, target.lb, target.ub, None, with_gradient, limits)
         self.helpers = {name: self.workers.send(each) if callable(each) else each for name, each in helpers.items()}
         self.helpers["workers"] = self.workers
         self.blank, self._own_helpers, self._schedule = Chains((), names, target, priors), helpers, schedule
         self.checkpoint: Checkpoint | None = None
         self.records: list[Record] = []
-        self._before = identify(target.target)
+        self._before, self._was_cut = identify(target.target), False
 
-    def restore(self, number: int, state: State) -> Course:
-        return Course.restored(number, state, self.density.fresh(), self.helpers)
+    @contextlib.contextmanager
+    def stage(self, density: Density, fraction: float) -> Iterator[None]:
+        """Work before the first draw, within a `fraction` of what is left of the limits.
+
+        With a checkpoint it is never cut short, so that the draws do not depend on where calls ended.
+        """
+        density.was_cut = False
+        with density.held_to(1.0 if self.checkpoint else fraction):
+            yield
+        if density.was_cut and self.checkpoint:
+            raise LimitReached(GO_ON_LATER)
+        self._was_cut |= density.was_cut
+
+    def restore(self, states: list[State]) -> list[Course]:
+        if states[0]["sampler"] == "automatic":
+            from rise_py.engine.samplers.automatic import migrated
+
+            states = migrated(states, self)
+        return [Course.restored(k, state, self.density.share(), self.helpers) for k, state in enumerate(states)]
+
+    def _share_limits(self, courses: list[Course]) -> None:
+        """Each course gets an equal part of the calls that are left. Its burn-in may take half of that."""
+        whole, now, fraction = self.density.limits, time.time(), 1.0 if self.checkpoint else 0.5
+        each = (whole.calls - sum(course.walker.density.calls for course in courses)) / len(courses)
+        for course in courses:
+            density = course.walker.density
+            density.limits = Limits(density.calls + each, whole.deadline)
+            course.burnin_limits = Limits(density.calls + fraction * each, now + fraction * (whole.deadline - now))
 
     def _new_courses(self, walkers: Callable[[], Iterator[Walker]], burnin: int) -> list[Course]:
         self.density.journal = self.checkpoint.journal() if self.checkpoint else None
@@ -102,8 +131,8 @@ class Run:
             for number, walker in enumerate(walkers()):
                 courses.append(Course(number, walker, burnin, time.perf_counter() - clock))
                 clock = time.perf_counter()
-        except ValueError:
-            if self.checkpoint:
+        except ValueError as error:
+            if self.checkpoint and not isinstance(error, LimitReached):
                 self.checkpoint.abandon_start()
             raise
         return courses
@@ -112,9 +141,16 @@ class Run:
         """New courses, or those of the checkpoint."""
         checkpoint = self.checkpoint
         states = checkpoint.states() if checkpoint else []
-        courses = [] if states and all(states) else self._new_courses(walkers, burnin)
-        states = states or [None] * len(courses)
-        courses = [self.restore(k, state) if state else courses[k] for k, state in enumerate(states)]
+        if states and all(states):
+            courses = self.restore([state for state in states if state])
+        else:
+            courses = self._new_courses(walkers, burnin)
+            # A state of the first release's sampler is of no use until all of its chains have one.
+            states = [None if not s or s["sampler"] == "automatic" else s for s in states] or [None] * len(courses)
+            courses = [
+                Course.restored(k, state, self.density.share(), self.helpers) if state else courses[k]
+                for k, state in enumerate(states)
+            ]
         self.records = [Record(self._schedule.N, np.size(c.walker.f), len(self.blank.names)) for c in courses]
         if checkpoint:
             checkpoint.begin(len(courses))
@@ -129,12 +165,15 @@ class Run:
         while waiting and not workers.would_pay(pace * sum(c.steps_left(schedule) for c in waiting), len(waiting)):
             course = waiting.popleft()
             was_frozen, left, spent = course.burnin is None, course.steps_left(schedule), course.seconds
-            yield course.advance(schedule, seconds)
+            # Under a deadline the courses take turns, so that they end with like lengths.
+            turn = (self.density.limits.deadline - time.time()) / (4 * len(courses))
+            yield course.advance(schedule, min(seconds, turn))
             if (made := left - course.steps_left(schedule)) and was_frozen == (course.burnin is None):
                 seconds, pace = STRETCH, (course.seconds - spent) / made
             # Every burn-in comes first, and the clock never changes the order in which the target is called.
             if not course.is_over(schedule):
-                (waiting.appendleft if was_frozen == (course.burnin is None) else waiting.append)(course)
+                goes_on = was_frozen == (course.burnin is None) and turn == math.inf
+                (waiting.appendleft if goes_on else waiting.append)(course)
 
         def next_stretch(_: Any) -> tuple[Any, ...] | None:
             return (Course.advance, waiting.popleft(), schedule, _SENT_STRETCH) if waiting else None
@@ -150,7 +189,7 @@ class Run:
 
     def finish(self, start: Callable[[], list[Course]]) -> Chains:
         try:
-            courses = start()
+            self._share_limits(courses := start())
             left = [course.steps_left(self._schedule) for course in courses]
             with progress_bar(sum(left), "sampling", self.progress) as bar:
                 for course, rows in self._stretches(courses):
@@ -162,6 +201,10 @@ class Run:
             kept = f"{sum(len(chain.draws) for chain in chains):,} finished draws are in this error's .chains"
             raise Interrupted(f"{kept}; at a prompt that is sys.last_value.chains", chains=chains or None) from None
         results, N = self._chains(), self._schedule.N
+        if not results:
+            raise LimitReached("MaxTime or MaxFunEvals ran out before the first draw; raise it")
+        if self._was_cut:
+            warn("MaxTime or MaxFunEvals cut the search or the warm-up short, so a peak may have been missed")
         if (fewest := min(len(chain.draws) for chain in results)) < N:
             warn(f"MaxTime or MaxFunEvals stopped a chain after {fewest:,} of {N:,} draws")
         for problem in results.mcmc.problems:
@@ -178,12 +221,11 @@ class Run:
             warn(caution)
 
 
-def extend(chains: Chains, N: int, target: Target, helpers: Helpers, progress: bool, **sharing: Any) -> Chains:
+def extend(chains: Chains, N: int, density: Density, helpers: Helpers, progress: bool, **sharing: Any) -> Chains:
     assert chains.continuation is not None
     states, thinning = chains.continuation.states, chains.continuation.thinning
     total, d = N + max(len(chain.draws) for chain in chains), len(chains.names)
     check_room(total, len(chains), d)
-    density = Density(target, chains.density.lb, chains.density.ub)
     run = Run(density, chains.names, chains.priors, helpers, Schedule(total, thinning), progress, **sharing)
     earlier = iter(chains)
     for state in states:
@@ -191,4 +233,4 @@ def extend(chains: Chains, N: int, target: Target, helpers: Helpers, progress: b
         if state["steps"] >= thinning:
             members = [next(earlier) for _ in state["moves"]]
             run.records[-1].add(np.stack([np.column_stack([c.draws, c.log_post]) for c in members], axis=1), state)
-    return run.finish(lambda: [run.restore(k, state) for k, state in enumerate(states)])
+    return run.finish(lambda: run.restore(states))

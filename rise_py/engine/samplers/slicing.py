@@ -94,5 +94,5 @@ class slice(Sampler):
         return max(130, 20 * len(self.names)) * tuning
 
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density = run.density.fresh()
+        density = run.density.share()
         return Slicer(density, x0, density.at_start(x0, self.names), self._covariance, tuning, rng)

@@ -9,15 +9,14 @@ import numpy as np
 
 from rise_py.common.options import accepts_pairs, chosen_names, is_left_out
 from rise_py.common.reports import Report
-from rise_py.common.types import Array
-from rise_py.engine.samplers.convergence import diagnose, highest_density_interval
+from rise_py.common.types import Array, Mask
+from rise_py.engine.samplers.convergence import SMALLEST_ESS, diagnose, highest_density_interval
 from rise_py.engine.samplers.results import Chain, Chains, Draw
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LARGEST_RHAT = 1.05
-_SMALLEST_ESS = 100
 
 
 class mcmc(Report):
@@ -73,19 +72,26 @@ class mcmc(Report):
         return Draw(self.draws[place], float(self.log_post[place]))
 
     @property
+    def _stuck(self) -> list[int]:
+        return [k for k, draws in enumerate(self.draws) if self.npop > 1 and not np.ptp(draws, axis=0).any()]
+
+    @property
+    def _doubtful(self) -> Mask:
+        rhat, bulk, tail, _ = self._diagnostics
+        return (rhat > _LARGEST_RHAT) | (np.minimum(bulk, tail) < SMALLEST_ESS)
+
+    @property
     def problems(self) -> list[str]:
         """Reasons not to trust the draws; none if all looks well."""
         rhat, bulk, tail, _ = self._diagnostics
-        names, found = np.array(self.pnames), []
-        stuck = [k for k, draws in enumerate(self.draws) if self.npop > 1 and not np.ptp(draws, axis=0).any()]
+        names, found, stuck, doubtful = np.array(self.pnames), [], self._stuck, self._doubtful
         if stuck:
             found.append(f"Chain {', '.join(map(str, stuck))} never moved: shrink the proposal, or set do_tuning.")
-        doubtful = (rhat > _LARGEST_RHAT) | (np.minimum(bulk, tail) < _SMALLEST_ESS)
         if doubtful.any():
             worst, least = np.max(rhat[self._free]), np.nanmin([bulk, tail])
             reasons = [f"R-hat reaches {worst:.3g} (above {_LARGEST_RHAT} is bad)"] * bool(worst > _LARGEST_RHAT)
-            if least < _SMALLEST_ESS:
-                reasons.append(f"the effective sample size falls to {least:.0f} (below {_SMALLEST_ESS} is bad)")
+            if least < SMALLEST_ESS:
+                reasons.append(f"the effective sample size falls to {least:.0f} (below {SMALLEST_ESS} is bad)")
             found.append(
                 f"Not converged, or mixing poorly, in {', '.join(names[doubtful])}: {' and '.join(reasons)}. "
                 "Raise N and burnin."
@@ -97,7 +103,8 @@ class mcmc(Report):
 
     @property
     def converged(self) -> bool:
-        return not any(problem.startswith(("Chain", "Not")) for problem in self.problems)
+        """Whether every chain moved, every R-hat is at most 1.05, and every bulk and tail ESS is at least 100."""
+        return not (self._stuck or self._doubtful.any())
 
     def summary(self) -> "pd.DataFrame":
         """By name: moments, percentiles, the HPD interval, the mean's Monte Carlo error, ESS and R-hat."""

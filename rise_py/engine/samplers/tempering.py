@@ -125,7 +125,7 @@ class apt(Sampler):
                 raise ValueError(f"{name}={given[name]} is not supported: each temperature learns its own covariance")
 
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density, options = run.density.fresh(), self.options
+        density, options = run.density.share(), self.options
         value = density.at_start(x0, self.names)
         fixed, *own = (
             Steps(self._covariance, options["c"], options["proposal"] != "normal", rng) for _ in range(self._height + 1)

@@ -84,7 +84,7 @@ class ensemble(Sampler):
         yield self._walker(run, self.starts, burnin, tuning, rng)
 
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
-        density = run.density.fresh()
+        density = run.density.share()
         members = [(x, density.at_start(x, self.names)) for x in x0[: self.nchain]]
         reach = 1.0
         while len(members) < self.nchain:

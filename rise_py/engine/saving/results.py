@@ -5,7 +5,10 @@ import numpy as np
 from rise_py.engine.evaluation import Density
 from rise_py.engine.inversion import Coverage
 from rise_py.engine.optimization import Estimation
+from rise_py.engine.samplers.power_scaling import PriorSensitivity
 from rise_py.engine.samplers.results import Chain, Chains, Continuation, Stats, no_target
+from rise_py.engine.samplers.reweighting import Reweighted
+from rise_py.engine.samplers.smc import Particles
 from rise_py.engine.saving.kinds import Fields, Kind, plain
 from rise_py.engine.sensitivity import Screening, Sensitivity, hdmr, mcf
 from rise_py.engine.sensitivity.effects import strength_of
@@ -148,4 +151,7 @@ KINDS = [
     ),
     plain("chain", Chain, "draws log_post stats SIG c"),
     Kind("chains", Chains, _write_chains, _read_chains),
+    plain("particles", Particles, "names priors draws log_post log_evidences powers funevals"),
+    plain("reweighted", Reweighted, "names priors points log_ratios cut_off funevals"),
+    plain("prior_sensitivity", PriorSensitivity, "names prior likelihood shift"),
 ]

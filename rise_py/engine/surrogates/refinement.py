@@ -9,10 +9,10 @@ from rise_py.common.points import as_rows
 from rise_py.common.reports import with_progress
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import PENALTIES, Evaluator, Running, Target, admitted, seed_for
+from rise_py.engine.samplers.smc.vectorised import particles
 from rise_py.engine.surrogates.contract import Surrogate
 from rise_py.engine.surrogates.designs import doe
 from rise_py.engine.surrogates.inputs import Inputs, likely_to_work, nearest
-from rise_py.engine.surrogates.particles import particles
 from rise_py.priors import JointPrior, as_prior
 
 S = TypeVar("S", bound=Surrogate)

@@ -1,28 +1,40 @@
 """The sampler that needs no tuning: many cheap steps on a learnt screen for each true evaluation."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rise_py.common.options import whole_number
 from rise_py.common.types import Array
-from rise_py.engine.optimization.peaks import choose_starts, default_starts, search
-from rise_py.engine.optimization.space import Space, Unbounded
+from rise_py.engine.evaluation import Density
+from rise_py.engine.optimization.search import check_gradient, choose_starts, default_starts, find_modes
+from rise_py.engine.optimization.transform import TransformedDensity
 from rise_py.engine.samplers.contract import Sampler
-from rise_py.engine.samplers.course import Walker
+from rise_py.engine.samplers.course import LimitReached, Walker
+from rise_py.engine.samplers.results import Chains, draws_of
 from rise_py.engine.samplers.run import Run
+from rise_py.engine.samplers.streams import State, generator_at
+
+if TYPE_CHECKING:
+    from rise_py.engine.samplers.automatic.pilot import Ready
+
+_COST = 1e-3
+_MOST_TRIALS = 500
+_EARLIER_STARTS = 8  # draws of an earlier run from which to look for modes
+_SEARCH_SHARE, _WARM_UP_SHARE = 0.3, 0.5  # of what is left of MaxFunEvals and MaxTime
 
 
 class automatic(Sampler):
-    """Finds the peaks, learns a screen around each, and samples exactly.
+    """Finds the modes, learns a screen around them, and samples exactly.
 
-    `warmup` is the number of true evaluations to learn from, `starts` the number of starts for the search of
-    peaks, and `cost` the seconds that one true evaluation takes, which sets how many cheap steps it is worth.
+    `gradient` is that of the target. `warmup` is the most true evaluations to learn from, `starts` the number of
+    starts of the search for modes, and `cost` the seconds that one true evaluation takes, which sets how many cheap
+    steps it is worth. `start` is an earlier run's results, on a like posterior, to warm up from.
     """
 
-    own_options = {"cost": 1e-3, "warmup": None, "starts": None}  # noqa: RUF012
+    own_options = {"cost": _COST, "warmup": None, "starts": None, "start": None, "gradient": None}  # noqa: RUF012
     default_chains = 4
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -34,9 +46,15 @@ class automatic(Sampler):
                 self.options[name] = whole_number(name, self.options[name], least)
         if not 0 <= self.options["cost"] < math.inf:
             raise ValueError(f"cost is the time of one evaluation in seconds; got {self.options['cost']!r}")
+        self._earlier = self.options["start"]
+        if self._earlier is not None:
+            X = draws_of(self._earlier, self.names)
+            self.options["start"] = X = X[np.all((self.density.lb <= X) & (self.density.ub >= X), axis=1)]
+            if not len(X):
+                raise ValueError("no draw of start lies within the present bounds; leave it out")
 
     def _default_burnin(self, tuning: bool) -> int:
-        return 50  # the chains have warmed up together; this lets them part
+        return 20  # the chains start from nearly posterior draws
 
     def _scatter(self, n: int, rng: np.random.Generator) -> Array:
         if self.priors is not None:
@@ -45,24 +63,72 @@ class automatic(Sampler):
         reach = (1 + np.abs(x0)) * 10 ** rng.uniform(0, 1.3, (n, 1))
         return rng.uniform(np.maximum(lb, x0 - reach), np.minimum(ub, x0 + reach), (n, len(x0)))
 
-    def _walkers(self, run: Run, burnin: int, tuning: bool, rng: np.random.Generator) -> Iterator[Walker]:
-        from rise_py.engine.samplers.automatic.moves import Mixer, Plan
-        from rise_py.engine.samplers.automatic.warmup import add_regions, warm_up
+    def _ready(self, f: TransformedDensity, run: Run, rng: np.random.Generator) -> "Ready":
+        from rise_py.engine.samplers.automatic.reuse import reused
 
-        densities = [run.density.fresh() for _ in range(self.nchain)]
-        space, options = Space(self.density.lb, self.density.ub), self.options
+        options, given = self.options, self.starts
+        if (X := options["start"]) is not None:
+            with run.stage(f.density, _SEARCH_SHARE):
+                ready = isinstance(self._earlier, Chains) and reused(
+                    f, self._earlier, X, options["cost"], run.workers, rng
+                )
+            if ready:
+                return ready
+            given = np.vstack([given, rng.permutation(X)[:_EARLIER_STARTS]])
+        count = options["starts"] or default_starts(len(f.transform.free))
+
+        def starts() -> list[Array]:
+            total = count + len(given) - len(self.starts)
+            chosen = choose_starts(f, given, lambda n: self._scatter(n, rng), total, _MOST_TRIALS)
+            if self._objective.joint is None:
+                check_gradient(f, chosen[0], self.names)
+            return chosen
+
+        return _searched_and_warmed(f, starts, count > 1, options["warmup"], options["cost"], run, rng)
+
+    def _walkers(self, run: Run, burnin: int, tuning: bool, rng: np.random.Generator) -> Iterator[Walker]:
+        from rise_py.engine.samplers.automatic.transition import SurrogateTransition
+
         # The first chain's counts include the work that all of them share.
-        f = Unbounded(densities[0], space, as_density=True)
-        count = options["starts"] or default_starts(len(space.free))
-        starts = choose_starts(f, self.starts, lambda n: self._scatter(n, rng), count, 500)
-        plan = Plan(space, [], np.empty(0))
-        add_regions(plan, search(f, starts, rng, run.progress, run.workers, widely=count > 1), rng)
-        chains = [
-            Mixer(plan, density, plan.regions[k % len(plan.regions)].centre.copy(), stream)
-            for k, (density, stream) in enumerate(zip(densities, rng.spawn(self.nchain)))
-        ]
-        warm_up(plan, chains, options["warmup"], options["cost"], rng, run.progress)
-        yield from chains
+        ready = self._ready(TransformedDensity(shared := run.density.share(), with_jacobian=True), run, rng)
+        for k, stream in enumerate(rng.spawn(self.nchain)):
+            point = ready.points[k % len(ready.points)]
+            yield SurrogateTransition(ready.tuning, run.density.share() if k else shared, point, stream)
 
     def _walker(self, run: Run, x0: Array, burnin: int, tuning: bool, rng: np.random.Generator) -> Walker:
         raise NotImplementedError("the chains are made together")
+
+
+def _searched_and_warmed(
+    f: TransformedDensity,
+    starts: Callable[[], list[Array]],
+    hops: bool,
+    most_calls: int | None,
+    cost: float,
+    run: Run,
+    rng: np.random.Generator,
+) -> "Ready":
+    from rise_py.engine.samplers.automatic.warmup import warm_up
+
+    with run.stage(f.density, _SEARCH_SHARE):
+        modes = find_modes(f, starts(), rng, run.progress, run.workers, hops)
+    if not modes:
+        raise LimitReached("MaxFunEvals or MaxTime ran out before the search for the mode had begun; raise it")
+    with run.stage(f.density, _WARM_UP_SHARE):
+        return warm_up(f, modes, most_calls, cost, run.workers, rng, run.progress)
+
+
+def migrated(states: list[State], run: Run) -> list[State]:
+    """States of the first release's sampler, as this one's: a new warm-up from where its draws lay."""
+    from rise_py.engine.samplers.automatic.transition import SurrogateTransition
+
+    density: Density = run.density.share()
+    f, rng = TransformedDensity(density, with_jacobian=True), generator_at(states[0]["rng"])
+    rng = np.random.default_rng(rng.integers(2**63))
+    starts = [*(region["centre"] for region in states[0]["walker"]["regions"]), *(s["walker"]["u"] for s in states)]
+    tuning, renewed = _searched_and_warmed(f, lambda: starts, False, None, _COST, run, rng).tuning, []
+    for k, state in enumerate(states):
+        walker = SurrogateTransition(tuning, density, f.point_of(state["walker"]["u"], state["walker"]["f"]), rng)
+        counts = {name: state[name] + density.calls * (k == 0) for name in ("calls", "warmup_calls")}
+        renewed.append(state | counts | {"sampler": walker.kind, "walker": walker.state()})
+    return renewed

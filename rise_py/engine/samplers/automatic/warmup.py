@@ -1,162 +1,149 @@
-"""Warm-up in rounds: run the chains, refit the screens to every true value so far, and re-weigh the moves."""
+"""Warm-up in rounds: chains explore with the screen so far, and it is fitted again to all that they evaluated."""
 
-import heapq
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
-from rise_py.common.reports import with_progress
-from rise_py.common.types import Array
-from rise_py.engine.optimization.climb import Peak
-from rise_py.engine.optimization.peaks import MANY_PEAKS, find_peaks
-from rise_py.engine.optimization.space import Unbounded
-from rise_py.engine.samplers.automatic.moves import GLIDES, HOP, JUMP, WALK, Mixer, Plan, Trial
-from rise_py.engine.samplers.automatic.regions import Region
+from rise_py.common.reports import progress_bar
+from rise_py.engine.evaluation import Workers
+from rise_py.engine.optimization.local import LocalMode
+from rise_py.engine.optimization.transform import Point, TransformedDensity
+from rise_py.engine.samplers.automatic.exploration import explore
+from rise_py.engine.samplers.automatic.mixture import Mixture
+from rise_py.engine.samplers.automatic.pilot import PILOT_CALLS, Ready, pilot, with_tuned_leaps
+from rise_py.engine.samplers.automatic.screen import Screen
+from rise_py.engine.samplers.automatic.training import (
+    FAILING_SHARE,
+    Evaluations,
+    depth,
+    edge_columns,
+    with_residual,
+    with_support,
+)
+from rise_py.engine.samplers.automatic.transition import Tuning
 
-# Shares of the warm-up. The last round only weighs the moves on the final screens.
-_ROUNDS = (0.06, 0.1, 0.17, 0.25, 0.32, 0.1)
-_SEARCHING_ROUNDS = (1, 2, 3)
-_STRIDE = 20  # steps of a scouting chain from each of its starts
-# A peak with less than this share of the heaviest one's mass gets no screen of its own.
-_LIGHTEST = 1e-4
-# Seconds, as constants so that the clock never changes a result: a step's overhead, and a gradient's multiply-add.
-_OVERHEAD, _MULTIPLY_ADD = 1e-5, 2e-10
+CHAINS = 16  # a fixed number, so that workers change no draw
+_ROUNDS = (4, 5.5, 7, 10, 13.5, 15, 15, 15, 15)  # their shares of the longest warm-up, in percent
+_TRAINING_STEPS = 10_000  # over the longest warm-up; on a medium model they take as long as its evaluations
+_STEPS_A_PROPOSAL = 3  # enough for a nearly independent point
+_DEEPEST = 10.0  # log units by which the flattest chain lies lower on a normal: 1 draw in 20,000 goes there
+_BONUS, _BONUS_SLOPE = 4.0, 0.3  # in log units, and for each of the residual's; more would starve the bulk
+_SOFTER = 0.25  # times the log odds that the target works, so that chains also try what has been ruled out
+_GROWTH = 1.15  # of an sd in one round, which shows that the chains have not reached the tails yet
+_EDGE_TESTS = 3  # in a round, since there may be several edges
+# A round is the last if a run of so many steps would lose fewer calls to refusals than warm-up has spent. But a screen
+# that is refused more often than the second number is wrong in places where chains would stick.
+_USUAL_STEPS, _MOST_REFUSALS = 10_000, 0.38
 
 
-def default_length(d: int, regions: int) -> int:
-    """Some 20 true values for each term of a quadratic, and more for further peaks."""
-    return int(min(2000 + 10 * (d + 1) * (d + 2) * (1 + d / 25), 60_000) * (1 + min(regions - 1, 3) / 2))
+def longest_warm_up(d: int, has_gradient: bool) -> int:
+    """True evaluations. A gradient tells as much as d values, so values alone must grow with a quadratic's terms."""
+    return 2500 + 300 * d if has_gradient else int(min(5000 + 25 * (d + 1) * (d + 2), 80_000))
 
 
-def even_shares() -> Array:
-    shares = np.ones(HOP)
-    shares[len(GLIDES) - 1] = 0.3
-    return shares / shares.sum()
+def _widened(screen: Screen, visited: Sequence[Point]) -> Screen:
+    """For umbrella sampling (Torrie and Valleau 1977) of what the chains would seldom see, but would stick in.
+
+    That is a light component, a shoulder of the posterior, which shows as a large residual, or the far side of an edge.
+    """
+    mixture = replace(screen.mixture, weights=special.softmax(np.log(screen.mixture.weights) / 2))
+    low = float(np.quantile(screen.residual(np.array([point.u for point in visited])), 0.7))
+    support = screen.support and screen.support.scaled(_SOFTER)
+    return replace(screen, mixture=mixture, support=support, bonus=(low, low + _BONUS / _BONUS_SLOPE, _BONUS_SLOPE))
 
 
-def add_regions(plan: Plan, peaks: list[Peak], rng: np.random.Generator) -> None:
-    """Give a region to each of `peaks` that has none, unless its mass is negligible."""
-    heaviest = max(peak.log_mass for peak in peaks)
-    for peak in peaks:
-        if peak.log_mass > heaviest + math.log(_LIGHTEST) and not any(peak is r.peak for r in plan.regions):
-            plan.regions.append(Region(peak, rng))
-            plan.shares = even_shares()
+class _WarmUp:
+    """The `tuning` so far, the chains' `points`, all points `seen`, and those that the chains lately `visited`."""
+
+    def __init__(self, f: TransformedDensity, modes: Sequence[LocalMode], rng: np.random.Generator) -> None:
+        self._f, self._rng, d, K = f, rng, len(modes[0].u), len(modes)
+        # Equal weights at first, so that the screen is learnt around every mode.
+        mixture = Mixture(np.full(K, 1 / K), np.array([m.u for m in modes]), np.array([m.covariance for m in modes]))
+        # The best steps on a normal fall as these powers of d (Beskos et al. 2013, Roberts et al. 1997).
+        sizes = np.full(K, 0.5 / d**0.25 if f.density.has_gradient else 2.38 / math.sqrt(d))
+        self.tuning = Tuning(Screen.of_mixture(mixture), _STEPS_A_PROPOSAL, math.inf, sizes)
+        tops = [f.point_of(mode.u, mode.value - f.transform.point(mode.u)[1]) for mode in modes]
+        self.points = self._visited = [tops[k % K] for k in range(CHAINS)]
+        self.seen, self._powers = list[Point](), 1 / (1 + np.linspace(0, 2 * _DEEPEST / d, CHAINS))
+        self._edge_columns, self._weights = np.zeros(d, bool), np.zeros(CHAINS)
+        self._floor = modes[0].value - d / 2 - depth(d)
+
+    def explore(self, calls: int, workers: Workers) -> float:
+        """Run each chain for so many `calls`, and fit the mixture again. Returns the share of proposals refused."""
+        density, screen, rng = self._f.density, self.tuning.screen, self._rng
+        wider, starts = (
+            _widened(screen, self._visited),
+            zip(self.points, rng.spawn(CHAINS), rng.permutation(self._powers)),
+        )
+        jobs = [(explore, self.tuning, density.share(CHAINS), *start, wider, self._floor, calls) for start in starts]
+        chains, new = list(workers.map(jobs)), list[Point]()
+        kept = len(self._visited) // 2
+        self._visited, self._weights = self._visited[kept:], self._weights[kept:]
+        for chain in chains:
+            density.absorb(chain.density)
+            new, self._visited = new + chain.seen, self._visited + chain.visited
+            self._weights = np.append(self._weights, chain.weights)
+        self.seen, self.points = self.seen + new, [chain.visited[-1] for chain in chains]
+        fitted = wider.mixture.refitted(np.array([point.u for point in self._visited]), self._weights)
+        log_weights = np.log(fitted.weights * screen.mixture.weights / wider.mixture.weights)
+        screen = replace(screen, mixture=replace(fitted, weights=special.softmax(log_weights)))
+        self.tuning = replace(self.tuning, screen=screen, sizes=np.exp(np.log([c.sizes for c in chains]).mean(axis=0)))
+        if len(failed := [point.u for point in new if point.log_density == -math.inf]) > FAILING_SHARE * len(new):
+            sds = np.sqrt(screen.mixture.covariances.diagonal(axis1=1, axis2=2).min(axis=0))
+            for point, outside in zip(self.points, rng.permutation(failed)[:_EDGE_TESTS]):
+                self._edge_columns = edge_columns(self._f, point.u, outside, self._edge_columns, sds)
+        return 1 - sum(chain.confirmed for chain in chains) / max(sum(chain.screened for chain in chains), 1)
+
+    def train(self, steps: int) -> None:
+        data, rng = Evaluations.of(self.seen + self.points), self._rng
+        screen = with_residual(self.tuning.screen, data, steps, rng)
+        if self._edge_columns.any():
+            screen = with_support(screen, data, self._edge_columns, 2 * steps, rng)  # it starts afresh, and is small
+        self.tuning = replace(self.tuning, screen=with_tuned_leaps(screen, [point.u for point in self.points], rng))
 
 
 def warm_up(
-    plan: Plan, chains: list[Mixer], length: int | None, cost: float, rng: np.random.Generator, progress: bool
-) -> None:
-    """Spend about `length` true evaluations, of `cost` seconds each, on `plan`."""
-    f, d = Unbounded(chains[0].density, plan.space, as_density=True), len(plan.space.free)
-    points, heights, visited = np.empty((0, d)), np.empty(0), np.empty((0, d))
-    for number, share in enumerate(with_progress(_ROUNDS, "warming up", progress)):
-        is_last = number == len(_ROUNDS) - 1
-        budget = int(share * (default_length(d, len(plan.regions)) if length is None else length))
-        scouting = 0 if is_last else int(0.55 * budget)
-        trials: list[Trial] = []
-        for _ in range((budget - scouting) // len(chains)):
-            for chain in chains:
-                trials.append(chain.attempt())
-                _tune(plan, trials[-1], 2 / (10 + len(trials)) ** 0.6)
-        if not trials:
-            continue
-        plan.shares = _weigh(plan, trials, cost, is_last)
-        if not is_last:
-            seen = [*((trial.end, trial.height) for trial in trials), *_scout(plan, f, trials, scouting, rng)]
-            seen = [(u, height) for u, height in seen if height > -math.inf]
-            if number in _SEARCHING_ROUNDS and len(plan.regions) < MANY_PEAKS:
-                known = [region.peak for region in plan.regions]
-                add_regions(plan, find_peaks(f, _surprises(plan, seen), False, known), rng)
-            points = np.vstack([points, *(u for u, _ in seen)])
-            heights = np.append(heights, [height for _, height in seen])
-            visited = np.vstack([visited[len(visited) // 2 :], *(trial.start for trial in trials)])
-            _relearn(plan, visited, points, heights, rng)
-        for chain in chains:
-            chain.follow_plan()
-
-
-def _excess(plan: Plan, u: Array, height: float) -> float:
-    """How far the target is above what its screen tolerates; -inf at a point too low to matter."""
-    region = plan.regions[plan.region_of(u)]
-    return height - region.screen(u) - region.tolerated if height > region.peak.value - len(u) - 5 else -math.inf
-
-
-def _surprises(plan: Plan, seen: list[tuple[Array, float]]) -> list[Array]:
-    """The two points where the target most exceeds its screen. They may be on the side of a new peak."""
-    ranked = sorted(((_excess(plan, u, height), u) for u, height in seen), key=lambda pair: -pair[0])
-    return [u for excess, u in ranked[:2] if excess > 0]
-
-
-def _tune(plan: Plan, trial: Trial, pace: float) -> None:
-    region = plan.regions[trial.region]
-    if trial.move == WALK:
-        region.walk *= math.exp(2 * pace * (trial.chance - 0.25))
-    elif 2 <= trial.move < WALK:
-        region.step = min(region.step * math.exp(pace * (trial.screen_chance - 0.88)), 1.0)
-
-
-def _scout(
-    plan: Plan, f: Unbounded, trials: list[Trial], count: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, float]]:
-    """True values beyond where the chains usually go, so that the screen is fitted there too.
-
-    Draws of a flattened screen are cheap and spread widely. A chain on the flattened target follows the ridges
-    that the screen does not know of yet, from wherever the target has most exceeded it.
-    """
-    d = len(plan.space.free)
-    frontier: list[tuple[float, float, Array]] = []
-
-    def noted(u: Array, height: float) -> tuple[Array, float]:
-        if (excess := _excess(plan, u, height)) > -math.inf:
-            heapq.heappush(frontier, (-excess, rng.random(), u))
-        return u, height
-
-    for trial in trials:
-        noted(trial.end, trial.height)
-    for step, k in enumerate(rng.integers(len(trials), size=count // 2)):
-        if step % _STRIDE == 0:
-            start = heapq.heappop(frontier)[2] if frontier else trials[k].start
-            hot = Mixer(plan, f.density, start, rng, power=1 / (1 + 2.5 / math.sqrt(d)))
-        u, power = trials[k].start.copy(), 1 / (1 + rng.uniform(0, 4) / math.sqrt(d))
-        plan.regions[trials[k].region].glide(u, 1.5, rng.standard_normal((2, d + 3)), power)
-        yield noted(u, f(u))
-        trial = hot.attempt()
-        yield noted(trial.end, trial.height)
-
-
-def _relearn(plan: Plan, visited: Array, points: Array, heights: Array, rng: np.random.Generator) -> None:
-    homes, owners = (np.array([plan.region_of(u) for u in rows], dtype=int) for rows in (visited, points))
-    for k, region in enumerate(plan.regions):
-        region.learn(visited[homes == k], points[owners == k], heights[owners == k], rng)
-    # A region that has come to lie within a wider one was a ripple on it.
-    kept: list[Region] = []
-    for region in sorted(plan.regions, key=lambda region: -region.log_det):
-        if all(np.linalg.norm(wider.whiten(region.centre)) > 2 for wider in kept):
-            kept.append(region)
-    if len(kept) < len(plan.regions):
-        plan.regions, plan.shares = kept, even_shares()
-
-
-def _weigh(plan: Plan, trials: list[Trial], cost: float, is_final: bool) -> Array:
-    """Most steps go to the move that carries the slowest parameters furthest for its cost."""
-    moves, homes, chances, gradients = np.array([(t.move, t.region, t.chance, t.gradients) for t in trials]).T
-    spreads = np.array([region.covariance.diagonal() for region in plan.regions])[homes.astype(int)]
-    squares = np.array([t.end - t.start for t in trials]) ** 2 / spreads
-    # A squared jump of 2 is an independent draw; a longer one is worth no more.
-    travel = chances[:, None] * np.minimum(squares, 8.0)
-    costs = cost + _OVERHEAD + gradients * plan.regions[0].work * _MULTIPLY_ADD
-    merits = np.zeros(HOP)
-    for move in range(HOP):
-        if np.count_nonzero(rows := moves == move) > 5:
-            distance = min(np.quantile(travel[rows].mean(axis=0), 0.25), 1.9)
-            merits[move] = distance / (4 - distance) / costs[rows].mean()
-    shares = np.zeros(HOP)
-    if merits.any():
-        shares = (merits / merits.max()) ** (8 if is_final else 2)
-        shares /= shares.sum()
-    if not is_final:
-        return (shares + even_shares()) / (1 + shares.sum())
-    # Short glides, plain steps and jumps from a heavy tail free a chain from where the screen is too low.
-    shares[[0, 1, WALK, JUMP]] += [0.03, 0.07, 0.02 + 0.4 / len(plan.space.free), 0.03]
-    return shares / shares.sum()
+    f: TransformedDensity,
+    modes: Sequence[LocalMode],
+    most_calls: int | None,
+    cost: float,
+    workers: Workers,
+    rng: np.random.Generator,
+    progress: bool,
+) -> Ready:
+    """From a normal at each of the `modes`, with at most about `most_calls` true evaluations of `cost` seconds."""
+    density, state = f.density, _WarmUp(f, modes, rng)
+    longest = longest_warm_up(len(modes[0].u), density.has_gradient)
+    wanted = longest if most_calls is None else most_calls
+    total = wanted if density.journal else min(wanted, density.calls_left)  # a checkpoint's rounds never shrink
+    pilot_calls = int(min(PILOT_CALLS, total / 8))
+    last_call = density.calls + total - pilot_calls
+    # A short warm-up has fewer rounds rather than smaller ones. One that is asked to be longer has more.
+    sizes = [max(min(total, longest), longest / 4) * percent / 100 for percent in _ROUNDS]
+    with progress_bar(int(total), "warming up", progress) as bar:
+        for number, size in enumerate(itertools.chain(sizes, itertools.repeat(sizes[-1]))):
+            calls = int(min(size, last_call - density.calls)) // CHAINS
+            if (
+                calls < 2
+                or density.is_spent
+                or (density.journal and density.was_cut)
+                or (number >= len(sizes) and calls < size / CHAINS / 2)
+            ):
+                break
+            before = density.calls
+            sds = state.tuning.screen.mixture.sds
+            refusals = state.explore(calls, workers)
+            has_grown = np.any(state.tuning.screen.mixture.sds > _GROWTH * sds)
+            is_good = number > 0 and not has_grown and refusals < min(_MOST_REFUSALS, len(state.seen) / _USUAL_STEPS)
+            is_last = density.calls == before or (is_good and total <= longest)
+            state.train(math.ceil(_TRAINING_STEPS * calls * CHAINS / longest * (1.5 if is_last else 1)))
+            bar.update(density.calls - before)
+            if is_last:
+                total = wanted
+                break
+    density.was_cut |= total < wanted
+    return pilot(f, state.tuning, state.points, pilot_calls, cost, workers, rng)
