@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from rise_py.common.types import Array
 from rise_py.engine.evaluation import Density
@@ -21,11 +20,10 @@ _BEST_RATE = {True: 0.65, False: 0.234}
 
 
 class Exploration(NamedTuple):
-    """The points `seen`; those `visited`, with `weights` that undo the flattening; and the local moves' `sizes`."""
+    """The points `seen`; those `visited`, where the chain stood; and the local moves' `sizes`."""
 
     seen: list[Point]
     visited: list[Point]
-    weights: Array
     sizes: Array
     screened: int
     confirmed: int
@@ -81,7 +79,7 @@ def explore(
     calls: int,
 ) -> Exploration:
     """About so many `calls` from `point`. The local moves' sizes adapt by Robbins and Monro's method."""
-    chain, visited = _Explorer(tuning, density, point, rng, wider, power, floor), list[Point]()
+    chain, visited = _Explorer(tuning, density, point, rng, wider, power, floor), [point]
     refusals = local_moves = local_calls = 0
     for _ in range(10 * calls):  # a move that the screen refuses costs no call
         if len(chain.seen) >= calls or density.is_short_of(chain.most_calls):
@@ -97,7 +95,4 @@ def explore(
         refusals = 0 if has_moved else refusals + 1
         if refusals < _MOST_REPEATS:
             visited.append(chain.point)
-    visited = visited or [point]
-    weights = special.softmax([(1 - power) * each.log_density for each in visited])
-    weights /= weights @ weights  # they sum to their effective number
-    return Exploration(chain.seen, visited, weights, chain.tuning.sizes, chain.screened, chain.confirmed, density)
+    return Exploration(chain.seen, visited, chain.tuning.sizes, chain.screened, chain.confirmed, density)

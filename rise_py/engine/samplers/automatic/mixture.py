@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from rise_py.common.types import Array
 from rise_py.priors.copula import NormalMixture
 
+_LEAST_SHARE = 0.5
 _PRIOR_ROWS = 2  # for each parameter: the weight of a component's earlier shape against new points
 
 
@@ -51,11 +52,33 @@ class Mixture(NormalMixture):
         )
         return replace(tilted, weights=np.maximum(special.softmax(np.log(self.weights) + gains), 1e-300))
 
-    def refitted(self, U: Array, weights: Array) -> "Mixture":
-        """One step of EM on weighted rows. Each component leans on its earlier shape while it has few."""
-        shares, d = special.softmax(self.log_terms(U), axis=0) * weights, U.shape[1]
+    def refitted(self, U: Array, gradients: Array | None) -> "Mixture":
+        """One step of EM on a chain's points. Each component leans on its earlier shape while it has few.
+
+        With the target's `gradients`, a covariance is the geometric mean of the points' and of the inverse of the
+        gradients'. That minimises the Fisher divergence, as in nutpie, and is exact for a normal from d + 1 points.
+        """
+        d, shares = U.shape[1], special.softmax(self.log_terms(U), axis=0)
+        shares *= len(np.unique(U, axis=0)) / len(U)
         Z, totals = self.whitened(U), shares.sum(axis=1)[:, None, None] + _PRIOR_ROWS * d
+
+        def second_moments(rows: Array) -> Array:
+            return (rows.mT * shares[:, None] @ rows + _PRIOR_ROWS * d * np.eye(d)) / totals
+
         centres = shares[:, None] @ Z / totals
-        scatters = (Z.mT * shares[:, None] @ Z + _PRIOR_ROWS * d * np.eye(d)) / totals - centres.mT @ centres
+        scatters = second_moments(Z) - centres.mT @ centres
+        if gradients is not None:
+            slopes = np.nan_to_num(gradients - self.with_gradient(U)[1]) @ self.roots - Z
+            # A cliff in the tail must not set the scale of the bulk. The slopes are not centred: against an edge,
+            # their mean gives the thickness.
+            slopes /= np.maximum(np.linalg.norm(slopes, axis=2, keepdims=True) / (3 * np.sqrt(d) + 3), 1)
+            scatters = np.array([*map(_geometric_mean, scatters, np.linalg.inv(second_moments(slopes)))])
         means, counts = self.means + (centres @ self.roots.mT)[:, 0], shares.sum(axis=1) + 1
         return Mixture(counts / counts.sum(), means, self.roots @ scatters @ self.roots.mT)
+
+
+def _geometric_mean(first: Array, second: Array) -> Array:
+    """But no less than a share of the `first`. Along a curved ridge the gradients see only its width."""
+    ratios, axes = linalg.eigh(second, first)
+    root = first @ axes * np.maximum(ratios, _LEAST_SHARE**2) ** 0.25
+    return np.asarray(root @ root.T)

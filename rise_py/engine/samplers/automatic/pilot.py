@@ -20,6 +20,7 @@ _SCREEN_STEPS = 1280  # of the run that measures the screen's own autocorrelatio
 _PATH_ACCEPTANCE = 0.8  # as in Stan
 _HAMILTONIAN_RATE = 0.02  # independent draws for each true gradient; a random walk gives 0.3 / d (Roberts et al. 1997)
 _LEAPS = 0.02, 1.5  # a shorter one would not finish a path; and on a normal the leapfrog is unstable at 2
+_NEARLY_BEST = 0.95  # the shortest walk this efficient is taken, in case an evaluation is quicker than `cost` says
 _LONGEST = 64  # steps on the screen in one proposal
 # Seconds, as constants so that the clock never changes a result: a move's overhead, a gradient's, and a multiplication.
 _OVERHEAD, _GRADIENT, _MULTIPLICATION = 1e-5, 2e-7, 1e-10
@@ -85,7 +86,8 @@ def pilot(
     )
     correlation = 1 - acceptance * (1 - max((time - 1) / (time + 1), 0) ** lengths)
     step = tally[:, 2].sum() / tally[:, 1].sum() * (screen.multiplications * _MULTIPLICATION + _GRADIENT)
-    length = int(lengths[np.argmax((1 - correlation) / (1 + correlation) / (cost + _OVERHEAD + lengths * step))])
+    efficiency = (1 - correlation) / (1 + correlation) / (cost + _OVERHEAD + lengths * step)
+    length = int(lengths[np.argmax(efficiency >= _NEARLY_BEST * efficiency.max())])
     # Importance resampling, without replacement, gives nearly posterior draws to start from.
     chosen = np.argsort(-excess - rng.gumbel(size=len(trials)))[: len(points)]
     return Ready(replace(tuning, length=length, threshold=threshold), [trials[k] for k in chosen], acceptance)

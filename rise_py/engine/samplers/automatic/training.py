@@ -44,7 +44,7 @@ def hidden_widths(d: int) -> list[int]:
 
 
 def depth(d: int) -> float:
-    """Log units below the top, where the screen need only be low. A normal lies d / 2 below, with an sd of sqrt(d / 2)."""
+    """Log units below the top, past which the screen need only be low: a normal's d / 2, and many of its sds."""
     return d / 2 + 6 * math.sqrt(d) + 8
 
 

@@ -28,7 +28,6 @@ from rise_py.engine.samplers.automatic.transition import Tuning
 
 CHAINS = 16  # a fixed number, so that workers change no draw
 _ROUNDS = (4, 5.5, 7, 10, 13.5, 15, 15, 15, 15)  # their shares of the longest warm-up, in percent
-_TRAINING_STEPS = 10_000  # over the longest warm-up; on a medium model they take as long as its evaluations
 _STEPS_A_PROPOSAL = 3  # enough for a nearly independent point
 _DEEPEST = 10.0  # log units by which the flattest chain lies lower on a normal: 1 draw in 20,000 goes there
 _BONUS, _BONUS_SLOPE = 4.0, 0.3  # in log units, and for each of the residual's; more would starve the bulk
@@ -43,6 +42,11 @@ _USUAL_STEPS, _MOST_REFUSALS = 10_000, 0.38
 def longest_warm_up(d: int, has_gradient: bool) -> int:
     """True evaluations. A gradient tells as much as d values, so values alone must grow with a quadratic's terms."""
     return 2500 + 300 * d if has_gradient else int(min(5000 + 25 * (d + 1) * (d + 2), 80_000))
+
+
+def training_steps(d: int) -> int:
+    """Over the longest warm-up. On a medium model they take as long as its evaluations; a small network needs fewer."""
+    return min(2500 + 250 * d, 10_000)
 
 
 def _widened(screen: Screen, visited: Sequence[Point]) -> Screen:
@@ -69,7 +73,7 @@ class _WarmUp:
         tops = [f.point_of(mode.u, mode.value - f.transform.point(mode.u)[1]) for mode in modes]
         self.points = self._visited = [tops[k % K] for k in range(CHAINS)]
         self.seen, self._powers = list[Point](), 1 / (1 + np.linspace(0, 2 * _DEEPEST / d, CHAINS))
-        self._edge_columns, self._weights = np.zeros(d, bool), np.zeros(CHAINS)
+        self._edge_columns = np.zeros(d, bool)
         self._floor = modes[0].value - d / 2 - depth(d)
 
     def explore(self, calls: int, workers: Workers) -> float:
@@ -81,14 +85,13 @@ class _WarmUp:
         )
         jobs = [(explore, self.tuning, density.share(CHAINS), *start, wider, self._floor, calls) for start in starts]
         chains, new = list(workers.map(jobs)), list[Point]()
-        kept = len(self._visited) // 2
-        self._visited, self._weights = self._visited[kept:], self._weights[kept:]
+        self._visited = self._visited[len(self._visited) // 2 :]
         for chain in chains:
             density.absorb(chain.density)
             new, self._visited = new + chain.seen, self._visited + chain.visited
-            self._weights = np.append(self._weights, chain.weights)
         self.seen, self.points = self.seen + new, [chain.visited[-1] for chain in chains]
-        fitted = wider.mixture.refitted(np.array([point.u for point in self._visited]), self._weights)
+        U, _, gradients = Evaluations.of(self._visited)
+        fitted = wider.mixture.refitted(U, gradients)
         log_weights = np.log(fitted.weights * screen.mixture.weights / wider.mixture.weights)
         screen = replace(screen, mixture=replace(fitted, weights=special.softmax(log_weights)))
         self.tuning = replace(self.tuning, screen=screen, sizes=np.exp(np.log([c.sizes for c in chains]).mean(axis=0)))
@@ -116,8 +119,8 @@ def warm_up(
     progress: bool,
 ) -> Ready:
     """From a normal at each of the `modes`, with at most about `most_calls` true evaluations of `cost` seconds."""
-    density, state = f.density, _WarmUp(f, modes, rng)
-    longest = longest_warm_up(len(modes[0].u), density.has_gradient)
+    density, state, d = f.density, _WarmUp(f, modes, rng), len(modes[0].u)
+    longest = longest_warm_up(d, density.has_gradient)
     wanted = longest if most_calls is None else most_calls
     total = wanted if density.journal else min(wanted, density.calls_left)  # a checkpoint's rounds never shrink
     pilot_calls = int(min(PILOT_CALLS, total / 8))
@@ -137,10 +140,12 @@ def warm_up(
             before = density.calls
             sds = state.tuning.screen.mixture.sds
             refusals = state.explore(calls, workers)
-            has_grown = np.any(state.tuning.screen.mixture.sds > _GROWTH * sds)
+            # Along an edge, a screen that rules out too much is seldom refused.
+            screen = state.tuning.screen
+            has_grown = screen.support is not None and np.any(screen.mixture.sds > _GROWTH * sds)
             is_good = number > 0 and not has_grown and refusals < min(_MOST_REFUSALS, len(state.seen) / _USUAL_STEPS)
             is_last = density.calls == before or (is_good and total <= longest)
-            state.train(math.ceil(_TRAINING_STEPS * calls * CHAINS / longest * (1.5 if is_last else 1)))
+            state.train(math.ceil(training_steps(d) * calls * CHAINS / longest * (1.5 if is_last else 1)))
             bar.update(density.calls - before)
             if is_last:
                 total = wanted
