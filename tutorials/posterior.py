@@ -5,6 +5,7 @@ from rise_py.engine.samplers import mdd
 
 m = example("fs2000").estimate()
 print_estimation_results(m)
+m.mode_curvature().savefig("mode_slices.png")
 
 results = m.sample(3000, rng=0)
 print(results)
@@ -13,3 +14,4 @@ results.mcmc.traceplot().savefig("posterior_traces.png")
 results.mcmc.scatterplot(["gam", "mst", "rho", "del"]).savefig("posterior_pairs.png")
 
 print(mdd(results, rng=0))
+print(m.sample(400, sampler="smc", rng=0))  # a check that shares no mode and no screen with the chains

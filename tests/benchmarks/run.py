@@ -17,7 +17,7 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 # Rough lengths on a quiet core, which only set the order. A script that is not listed runs whole, and first.
 TIMED = {
-    **{"sampling:sw2007": 350, "sampling:sw2007_paper_sample": 350, "sampling:fs2000": 100, "sampling:overhead": 20},
+    **{"real_posteriors": 3000, "sampling:fs2000": 100, "sampling:overhead": 20},
     **{"long_runs": 200, "switching:speed": 40, "dynamics": 30, "calls": 130, "hierarchical": 150},
     **{"gp:wing": 280, "gp:borehole": 50, "gp:logpost": 15, "pce": 60, "sparse": 20, "curves:speed": 20},
     **{"maximise:hartmann": 210, "maximise:branin": 70, "likelihood": 20, "startup": 25, "data": 15, "reading": 30},

@@ -164,6 +164,4 @@ if __name__ == "__main__":
     cases = Path(sys.argv[1]) / "estimate"
     parts = {"overhead": overhead, "closed_forms": closed_forms, "calibration": calibration}
     parts["fs2000"] = lambda: on_fs2000(cases)
-    for case in ("sw2007", "sw2007_paper_sample"):
-        parts[case] = lambda case=case: one_model(cases / case, 1_000_000, [5, 3, 3, 3], 3)
     harness.run_parts(parts, sys.argv[2:])

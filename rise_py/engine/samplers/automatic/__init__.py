@@ -29,7 +29,7 @@ _SEARCH_SHARE, _WARM_UP_SHARE = 0.3, 0.5  # of what is left of MaxFunEvals and M
 class automatic(Sampler):
     """Finds the modes, learns a screen around them, and samples exactly.
 
-    `gradient` is that of the target. `warmup` is the most true evaluations to learn from, `starts` the number of
+    `gradient` is that of the target. `warmup` is the number of true evaluations to learn from, `starts` the number of
     starts of the search for modes, and `cost` the seconds that one true evaluation takes, which sets how many cheap
     steps it is worth. `start` is an earlier run's results, on a like posterior, to warm up from.
     """
@@ -103,7 +103,7 @@ def _searched_and_warmed(
     f: TransformedDensity,
     starts: Callable[[], list[Array]],
     hops: bool,
-    most_calls: int | None,
+    calls_asked: int | None,
     cost: float,
     run: Run,
     rng: np.random.Generator,
@@ -115,7 +115,7 @@ def _searched_and_warmed(
     if not modes:
         raise LimitReached("MaxFunEvals or MaxTime ran out before the search for the mode had begun; raise it")
     with run.stage(f.density, _WARM_UP_SHARE):
-        return warm_up(f, modes, most_calls, cost, run.workers, rng, run.progress)
+        return warm_up(f, modes, calls_asked, cost, run.workers, rng, run.progress)
 
 
 def migrated(states: list[State], run: Run) -> list[State]:

@@ -112,16 +112,16 @@ class _WarmUp:
 def warm_up(
     f: TransformedDensity,
     modes: Sequence[LocalMode],
-    most_calls: int | None,
+    calls_asked: int | None,
     cost: float,
     workers: Workers,
     rng: np.random.Generator,
     progress: bool,
 ) -> Ready:
-    """From a normal at each of the `modes`, with at most about `most_calls` true evaluations of `cost` seconds."""
+    """From a normal at each of the `modes`, with about so many `calls_asked` of `cost` seconds, or as many as pay."""
     density, state, d = f.density, _WarmUp(f, modes, rng), len(modes[0].u)
     longest = longest_warm_up(d, density.has_gradient)
-    wanted = longest if most_calls is None else most_calls
+    wanted = longest if calls_asked is None else calls_asked
     total = wanted if density.journal else min(wanted, density.calls_left)  # a checkpoint's rounds never shrink
     pilot_calls = int(min(PILOT_CALLS, total / 8))
     last_call = density.calls + total - pilot_calls
@@ -144,7 +144,7 @@ def warm_up(
             screen = state.tuning.screen
             has_grown = screen.support is not None and np.any(screen.mixture.sds > _GROWTH * sds)
             is_good = number > 0 and not has_grown and refusals < min(_MOST_REFUSALS, len(state.seen) / _USUAL_STEPS)
-            is_last = density.calls == before or (is_good and total <= longest)
+            is_last = density.calls == before or (is_good and calls_asked is None)
             state.train(math.ceil(training_steps(d) * calls * CHAINS / longest * (1.5 if is_last else 1)))
             bar.update(density.calls - before)
             if is_last:
