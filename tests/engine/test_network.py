@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from support import ISHIGAMI_MAIN, ISHIGAMI_TOTAL, Counted, ishigami, normals
 
-from rise_py import JointPrior, Model, emulate, fit, holdout_r2, predict, sobol
+from rise_py import JointPrior, Model, emulate, fit, holdout_r2, load, predict, sobol
 from rise_py.engine.neural import Perceptron
 from rise_py.engine.saving import from_bytes, to_bytes
 from rise_py.engine.surrogates import doe, network
@@ -96,8 +96,10 @@ def test_bad_designs_are_refused():
 
 
 @pytest.mark.filterwarnings("ignore:Poor fit")
-def test_a_budget_bounds_the_calls_of_a_likelihood_with_a_gradient():
+def test_a_budget_bounds_the_calls_of_a_likelihood_with_a_gradient_and_a_store_keeps_them(tmp_path):
     values = Counted(ridges)
-    s = emulate(Model(values, normals(*"abcdefghijkl"), gradient=ridges_gradient), budget=400, rng=0)
+    m = Model(values, normals(*"abcdefghijkl"), gradient=ridges_gradient)
+    s = emulate(m, budget=400, rng=0, store=tmp_path / "runs.db")
     assert s.design.gradients is not None and s.design.ascent is not None
-    assert values.calls == len(s.design) + len(s.design.ascent) <= 400
+    assert len(s.design) < values.calls <= len(s.design) + len(s.design.ascent) <= 400  # its starts are in the store
+    assert len(load(tmp_path / "runs.db")) == values.calls

@@ -21,6 +21,7 @@ def wrong_screen(x):
     return -0.5 * np.sum((x - 1.5) ** 2) + np.sin(3 * x[0])
 
 
+PRECISE = 1600  # effective draws, at which four Monte Carlo errors are 0.1 sd
 ROUTES = {
     "automatic": (automatic, {"N": 3000}),
     "rwmh": (rwmh, {"N": 12_000, "nchain": 2}),
@@ -42,11 +43,14 @@ def test_draws_follow_the_target(name, route):
     posterior, (sampler, options) = POSTERIORS[name], ROUTES[route]
     target = Counted(posterior.log_density)
     results = sample(sampler(target, posterior.x0, posterior.lb, posterior.ub, options), rng=0)
-    assert results.mcmc.ess.min() > (1600 if route == "automatic" else 50)  # four errors are then 0.1 sd
-    assert discrepancies(results.mcmc.draws, exact_draws(posterior)).max() < 4
     assert results.funevals == target.calls
-    assert results[0].pop[7].f == posterior.log_density(results[0].pop[7].x)
     assert results[0].draws.shape == (options["N"], len(posterior.x0))
+    # The automatic sampler must be precise at once. The others may run on, as they mix slowly on some of these.
+    while route != "automatic" and (ess := results.mcmc.ess.min()) < PRECISE and results.mcmc.npop < 50 * options["N"]:
+        results = results.extend(int(results.mcmc.npop * min(1.2 * PRECISE / ess - 1, 4)), progress=False)
+    assert results.mcmc.ess.min() >= PRECISE
+    assert discrepancies(results.mcmc.draws, exact_draws(posterior)).max() < 4
+    assert results[0].pop[7].f == posterior.log_density(results[0].pop[7].x)
 
 
 def assert_standard_normal(results):

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -135,7 +136,7 @@ def _modes_beside(
     ranked: list[tuple[float, LocalMode, LocalMode]] = []
     for mass in masses:
         start = mass.value - f.transform.point(mass.u)[1]
-        mode = (add_modes(f, [], [mass.u], mass.covariance) or [mass._replace(value=start, is_regular=False)])[0]
+        mode = (add_modes(f, [], [mass.u], [mass.covariance]) or [mass._replace(value=start, is_regular=False)])[0]
         if all(abs(mode.value - other.value) > 0.01 for _, other, _ in ranked):
             ranked.append((start if _in_pole(priors, f.transform.point(mode.u)[0]).any() else mode.value, mode, mass))
     return [(mode, mass) for _, mode, mass in sorted(ranked, key=lambda each: -each[0])]
@@ -155,15 +156,18 @@ def estimate_mode(
     count = default_starts(len(priors)) if starts is None else whole_number("estim_parallel", starts, 1)
     generator, trials = np.random.default_rng(rng), whole_number("estim_max_trials", max_trials, 1)
     f, own = TransformedDensity(density, with_jacobian=False), TransformedDensity(density, with_jacobian=True)
-    chosen = choose_starts(f, priors.start[None], lambda n: priors.scatter(n, generator), count, trials)
+    draw = partial(priors.scatter, rng=generator)
+    chosen = choose_starts(f, priors.start[None], draw, count, trials)
     if checks_gradient:
         check_gradient(f, chosen[0], priors.names)
     if count > 1 and np.isfinite(priors.ub - priors.lb).all():
         with density.held_to(_SEARCH_SHARE):
-            masses = find_modes(own, chosen, generator, progress, workers, hops=True)
+            masses = find_modes(own, chosen, draw, generator, progress, workers)
         found = _modes_beside(masses, f, priors)
     else:  # one search, or priors without bounds, whose mass need have no peak
-        found = [(mode, None) for mode in find_modes(f, chosen, generator, progress, workers, hops=count > 1)]
+        found = [
+            (mode, None) for mode in find_modes(f, chosen, draw if count > 1 else None, generator, progress, workers)
+        ]
     if not found:
         raise ValueError("MaxFunEvals or MaxTime ran out before the search had begun; raise it")
     (best, inner), modes = found[0], np.array([f.transform.point(mode.u)[0] for mode, _ in found])

@@ -13,7 +13,7 @@ from rise_py.engine.optimization.derivatives import Function, derivatives, width
 from rise_py.engine.optimization.edge import OnEdge, follow_edge, outward
 
 LEVEL = 0.01  # log units between the ends of searches along one ridge or edge, or towards one bound
-_MOST_EDGES = 2  # that one search follows in turn
+_MOST_EDGES, _MOST_RESTARTS = 2, 40  # of one search; to follow an edge costs as much as fifty restarts
 
 
 class LocalMode(NamedTuple):
@@ -37,15 +37,17 @@ class LocalMode(NamedTuple):
 
 def past_edges(f: Function, found: Maximum | None, longest: Array, stop: Stop = never) -> Maximum | None:
     """Go on with a search that a failure has blocked: along the edge, and away from it if the function then rises."""
-    for _ in range(_MOST_EDGES):
-        if found is None or not found.is_blocked:
+    edges = 0
+    for _ in range(_MOST_RESTARTS):
+        if found is None or not found.is_blocked or edges == _MOST_EDGES:
             break
-        along = follow_edge(f, found, longest, stop)
-        found = along and maximise(f, along.u, longest, stop)
-        if along and found and found.is_blocked and found.value < along.value + LEVEL:
-            break
-        if along and found and found.value < along.value:  # the limits on calls were reached
-            return along
+        if (along := follow_edge(f, found, longest, stop)) is None:
+            return None
+        # With no edge at hand, the steps were only too long, and the search keeps what it has learnt.
+        edges, inverse = edges + (along is not found), found.inverse if along is found else None
+        found = maximise(f, along.u, longest, stop, inverse)
+        if found and found.value < along.value + LEVEL:
+            return max(found, along, key=lambda each: each.value)
     return found
 
 

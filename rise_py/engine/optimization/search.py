@@ -22,10 +22,11 @@ MOST_MODES = 16  # more are ripples, as on a noisy simulator
 _DRAWS_FOR_A_START = 15
 _CALLS_A_SEARCH = 5  # roughly, in gradients for each parameter
 _SEARCH_SHARE = 0.7  # of what the limits leave; the rest is for the curvature at the ends
-_REACHES = (5, 7, 10, 14)  # of a batch of hops, in standard deviations
+_REACHES = (5, 7, 10, 14)  # of a batch's hops, in standard deviations
+_BATCH = 5  # starts; those that are not hops are new draws
 # Of further hops, the share that may be expected to lead to a new mode when the search ends: with a gradient, and
 # without one, when each costs d times as much.
-_UNSEEN_SHARE = {True: 0.0015, False: 0.015}
+_UNSEEN_SHARE = {True: 0.001, False: 0.012}
 
 
 def default_starts(d: int) -> int:
@@ -82,14 +83,19 @@ def check_gradient(f: TransformedDensity, u: Array, names: list[str]) -> None:
 
 
 def find_modes(
-    f: TransformedDensity, starts: list[Array], rng: np.random.Generator, progress: bool, workers: Workers, hops: bool
+    f: TransformedDensity,
+    starts: list[Array],
+    draw: Callable[[int], Array] | None,
+    rng: np.random.Generator,
+    progress: bool,
+    workers: Workers,
 ) -> list[LocalMode]:
-    """The modes that `starts` lead to and, with `hops`, those around them; best first.
+    """The modes that `starts` lead to and, given a way to `draw` more starts, any others; best first.
 
-    Where data are informative, prior draws all lead to one or two modes, and the others that matter are a few
-    standard deviations from those. After n hops among w modes, a share w (w + 1) / (n (n - 1)) of further ones is
-    expected to find another (Boender and Rinnooy Kan 1987). The count begins again at each new mode with
-    mass enough to hop from.
+    Where data are informative, most prior draws lead to one or two modes, and the others that matter are a few
+    standard deviations from those. So most further starts are hops. After n of them among w modes, a share
+    w (w + 1) / (n (n - 1)) is expected to find another (Boender and Rinnooy Kan 1987). The count begins again at each
+    new mode with mass enough to hop from.
     """
     with progress_bar(None, "finding the mode", progress) as bar:
         d = len(starts[0])
@@ -101,16 +107,22 @@ def find_modes(
             modes = [rough_mode(start, f.transform.longest_steps(start.u))]
         n, batches = 0, Counter[float]()
         bar.update(len(starts))
-        while hops and modes and len(modes) < MOST_MODES and not f.density.was_cut:
+        while draw and modes and len(modes) < MOST_MODES and not f.density.was_cut:
             bases = [mode for mode in modes if _merit(f, mode) > _merit(f, modes[0]) - FAR_BELOW / 2]
             n *= all(batches[mode.value] for mode in bases)
             if len(bases) * (len(bases) + 1) < _UNSEEN_SHARE[f.density.has_gradient] * n * (n - 1):
                 break
             base = min(bases, key=lambda mode: batches[mode.value])
-            modes = add_modes(f, modes, _hops(f, base, rng), base.covariance, workers)
-            n += len(_REACHES)
+            # At an edge the normal says little of what lies far off.
+            hops = _hops(f, base, rng) if base.outward is None else []
+            drawn = (
+                u for u in f.transform.off_the_bounds(f.transform.coordinates(draw(4 * _BATCH))) if f(u) > -math.inf
+            )
+            fresh = list(itertools.islice(drawn, _BATCH - len(hops)))
+            guesses = [base.covariance] * len(hops) + [None] * len(fresh)
+            modes, n = add_modes(f, modes, hops + fresh, guesses, workers), n + _BATCH
             batches[base.value] += 1
-            bar.update(len(_REACHES))
+            bar.update(_BATCH)
     return [mode for mode in modes if _merit(f, mode) > _merit(f, modes[0]) - FAR_BELOW]
 
 
@@ -148,16 +160,18 @@ def add_modes(
     f: TransformedDensity,
     known: Sequence[LocalMode],
     starts: Sequence[Array],
-    inverse: Array | None = None,
+    inverses: Sequence[Array | None] | None = None,
     workers: Workers | None = None,
 ) -> list[LocalMode]:
     """The `known` modes and the distinct ones that `starts` lead to, best first.
 
-    A search stops early at a known mode, but not at another start's, so that all can run at once.
+    A search stops early at a known mode, but not at another start's, so that all can run at once. Each may have a
+    guess at the covariance there in `inverses`.
     """
     modes, ends = list(known), []
     with f.density.held_to(_SEARCH_SHARE):
-        jobs = [(_search_from, f.share(len(starts)), start, known, inverse) for start in starts]
+        pairs = zip(starts, inverses or [None] * len(starts))
+        jobs = [(_search_from, f.share(len(starts)), start, known, inverse) for start, inverse in pairs]
     for found, density in workers.map(jobs) if workers else (job[0](*job[1:]) for job in jobs):
         f.density.absorb(density)
         ends += [found] if found and found.value > -math.inf else []

@@ -12,7 +12,7 @@ import scipy
 
 from rise_py.common.failure import Failure
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Design, Objective
+from rise_py.engine.evaluation import Design, Evaluator
 from rise_py.engine.surrogates.inputs import Inputs
 
 _STARTS = 4
@@ -23,19 +23,19 @@ class _OutOfEvaluations(Exception):
     pass
 
 
-def ascend(objective: Objective, design: Design, most: int) -> Design:
+def ascend(of_values: Evaluator, of_gradients: Evaluator, design: Design, most: int) -> Design:
     """At most `most` points that L-BFGS visits, with their gradients."""
     inputs = Inputs(design.priors, by_support=True)
     points, values, gradients = list[Array](), list[float](), list[Array]()
     each = min(_STEPS_FOR_EACH_INPUT * len(design.priors), most // _STARTS)
 
     def cost(t: Array, limit: int) -> tuple[float, Array]:
-        assert objective.gradient is not None
         if len(points) == limit:
             raise _OutOfEvaluations
         X = inputs.points(t[None])
-        value = objective.function(X[0])
-        gradient = np.full(len(t), np.nan) if isinstance(value, Failure) else objective.gradient(X[0])
+        found = of_values(X, progress=False)
+        value = found.failures[0] if found.failures else float(found.y[0])
+        gradient = np.full(len(t), np.nan) if found.failures else of_gradients(X, progress=False).y.ravel()
         points.append(X[0])
         values.append(value)
         gradients.append(gradient * np.ones(len(t)))

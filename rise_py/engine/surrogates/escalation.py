@@ -115,7 +115,7 @@ class Escalation(NamedTuple):
             n = min(_GROWTH[1] * n, _QUICK_GP // len(self.prior))
             best = improved(self._flexible())
         if is_wanted() and self.objective.gradient is not None and not self._needs_log_error:
-            self.source.ascend(self.objective)
+            self.source.ascend()
         # Over its own mass a log density needs so small an error that only the whole budget is worth a try.
         n = self.source.budget if self._needs_log_error else max(n, _FIRST_FOR_NETWORK)
         while is_wanted():

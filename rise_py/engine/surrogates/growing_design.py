@@ -73,10 +73,14 @@ class GrowingDesign:
             self._design = self._with_gradients(self._design, self._gradient)
         return self._design if self._draws is None else self._design.rows(np.argsort(self._draws[: len(self._design)]))
 
-    def ascend(self, objective: Objective) -> None:
+    def ascend(self) -> None:
         """Spend up to a tenth of what is left on the design's `ascent`."""
-        assert self._design is not None
-        self._design = replace(self._design, ascent=ascend(objective, self._design, self.room // 10))
+        assert self._design is not None and self._gradient is not None
+        with (
+            Evaluator(self._function, self._prior, earlier=self._design, **self._running) as of_values,
+            Evaluator(self._gradient, self._prior, curves=True, **self._running_gradients) as of_gradients,
+        ):
+            self._design = replace(self._design, ascent=ascend(of_values, of_gradients, self._design, self.room // 10))
 
     def _with_gradients(self, design: Design, gradient: Any) -> Design:
         """A store keeps them in a second file."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,14 +78,18 @@ class automatic(Sampler):
             given = np.vstack([given, rng.permutation(X)[:_EARLIER_STARTS]])
         count = options["starts"] or default_starts(len(f.transform.free))
 
+        draw = partial(self._scatter, rng=rng)
+
         def starts() -> list[Array]:
             total = count + len(given) - len(self.starts)
-            chosen = choose_starts(f, given, lambda n: self._scatter(n, rng), total, _MOST_TRIALS)
+            chosen = choose_starts(f, given, draw, total, _MOST_TRIALS)
             if self._objective.joint is None:
                 check_gradient(f, chosen[0], self.names)
             return chosen
 
-        return _searched_and_warmed(f, starts, count > 1, options["warmup"], options["cost"], run, rng)
+        return _searched_and_warmed(
+            f, starts, draw if count > 1 else None, options["warmup"], options["cost"], run, rng
+        )
 
     def _walkers(self, run: Run, burnin: int, tuning: bool, rng: np.random.Generator) -> Iterator[Walker]:
         from rise_py.engine.samplers.automatic.transition import SurrogateTransition
@@ -102,7 +107,7 @@ class automatic(Sampler):
 def _searched_and_warmed(
     f: TransformedDensity,
     starts: Callable[[], list[Array]],
-    hops: bool,
+    draw: Callable[[int], Array] | None,
     calls_asked: int | None,
     cost: float,
     run: Run,
@@ -111,7 +116,7 @@ def _searched_and_warmed(
     from rise_py.engine.samplers.automatic.warmup import warm_up
 
     with run.stage(f.density, _SEARCH_SHARE):
-        modes = find_modes(f, starts(), rng, run.progress, run.workers, hops)
+        modes = find_modes(f, starts(), draw, rng, run.progress, run.workers)
     if not modes:
         raise LimitReached("MaxFunEvals or MaxTime ran out before the search for the mode had begun; raise it")
     with run.stage(f.density, _WARM_UP_SHARE):
@@ -126,7 +131,7 @@ def migrated(states: list[State], run: Run) -> list[State]:
     f, rng = TransformedDensity(density, with_jacobian=True), generator_at(states[0]["rng"])
     rng = np.random.default_rng(rng.integers(2**63))
     starts = [*(region["centre"] for region in states[0]["walker"]["regions"]), *(s["walker"]["u"] for s in states)]
-    tuning, renewed = _searched_and_warmed(f, lambda: starts, False, None, _COST, run, rng).tuning, []
+    tuning, renewed = _searched_and_warmed(f, lambda: starts, None, None, _COST, run, rng).tuning, []
     for k, state in enumerate(states):
         walker = SurrogateTransition(tuning, density, f.point_of(state["walker"]["u"], state["walker"]["f"]), rng)
         counts = {name: state[name] + density.calls * (k == 0) for name in ("calls", "warmup_calls")}

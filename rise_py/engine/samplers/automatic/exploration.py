@@ -58,9 +58,8 @@ class _Explorer(SurrogateTransition):
     def _accepts(self, point: Point, screen_value: float, log_ratio: float, is_local: bool) -> bool:
         """A heavy tail has no integral once it is flattened, so it is cut off."""
         if -math.inf < point.log_density < min(self._floor, self.point.log_density):
-            self.screened -= (
-                not is_local and abs(point.log_density - screen_value - self._excess) < 1
-            )  # a fair proposal
+            was_foreseen = not is_local and abs(point.log_density - screen_value - self._excess) < 1
+            self.screened -= was_foreseen  # its refusal is then no fault of the screen's
             return False
         return super()._accepts(point, screen_value, log_ratio, is_local)
 

@@ -36,7 +36,7 @@ _GROWTH = 1.15  # of an sd in one round, which shows that the chains have not re
 _EDGE_TESTS = 3  # in a round, since there may be several edges
 # A round is the last if a run of so many steps would lose fewer calls to refusals than warm-up has spent. But a screen
 # that is refused more often than the second number is wrong in places where chains would stick.
-_USUAL_STEPS, _MOST_REFUSALS = 10_000, 0.38
+_USUAL_STEPS, _MOST_REFUSALS = 10_000, 0.3
 
 
 def longest_warm_up(d: int, has_gradient: bool) -> int:
@@ -79,10 +79,8 @@ class _WarmUp:
     def explore(self, calls: int, workers: Workers) -> float:
         """Run each chain for so many `calls`, and fit the mixture again. Returns the share of proposals refused."""
         density, screen, rng = self._f.density, self.tuning.screen, self._rng
-        wider, starts = (
-            _widened(screen, self._visited),
-            zip(self.points, rng.spawn(CHAINS), rng.permutation(self._powers)),
-        )
+        wider = _widened(screen, self._visited)
+        starts = zip(self.points, rng.spawn(CHAINS), rng.permutation(self._powers))
         jobs = [(explore, self.tuning, density.share(CHAINS), *start, wider, self._floor, calls) for start in starts]
         chains, new = list(workers.map(jobs)), list[Point]()
         self._visited = self._visited[len(self._visited) // 2 :]
@@ -130,15 +128,10 @@ def warm_up(
     with progress_bar(int(total), "warming up", progress) as bar:
         for number, size in enumerate(itertools.chain(sizes, itertools.repeat(sizes[-1]))):
             calls = int(min(size, last_call - density.calls)) // CHAINS
-            if (
-                calls < 2
-                or density.is_spent
-                or (density.journal and density.was_cut)
-                or (number >= len(sizes) and calls < size / CHAINS / 2)
-            ):
+            is_stopped = density.is_spent or (density.journal is not None and density.was_cut)
+            if is_stopped or calls < (2 if number < len(sizes) else size / CHAINS / 2):
                 break
-            before = density.calls
-            sds = state.tuning.screen.mixture.sds
+            before, sds = density.calls, state.tuning.screen.mixture.sds
             refusals = state.explore(calls, workers)
             # Along an edge, a screen that rules out too much is seldom refused.
             screen = state.tuning.screen
