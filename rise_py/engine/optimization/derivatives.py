@@ -21,13 +21,17 @@ def exact_gradient(f: Function) -> WithGradient | None:
 def widths(f: Function, u: Array, value: float, longest: Array, guess: Array | None = None) -> Array:
     """For each coordinate, the distance over which `f` falls by a half, if it is locally a parabola.
 
-    Where `f` fails on one side, it is the distance over which the other changes by about that much.
+    Where `f` fails on one side, the other side serves, and a steep slope there counts too.
     """
     found = np.minimum(longest, 1.0 + 0.1 * np.abs(u)) if guess is None else guess.copy()
     for j, axis in enumerate(np.eye(len(u))):
         for _ in range(8):
-            low, high = sorted(f(u + sign * 0.1 * found[j] * axis) for sign in (1, -1))
-            fall = abs(2 * value - low - high) if low > -math.inf else (high - value) ** 2
+            step = 0.1 * found[j] * axis
+            ahead, behind = f(u + step), f(u - step)
+            fall = abs(2 * value - ahead - behind)
+            if fall == math.inf and (near := max(ahead, behind)) > -math.inf:
+                far = f(u + (2 if ahead > behind else -2) * step)
+                fall = max(abs(2 * near - value - far), (near - value) ** 2)
             factor = min(max(0.1 / math.sqrt(fall + 1e-300), 0.03), 30.0)
             found[j], before = min(found[j] * factor, longest[j]), found[j]
             if 0.4 < found[j] / before < 2.5:

@@ -14,6 +14,7 @@ from rise_py.engine.optimization.derivatives import Function, widths
 _NEAR = 0.1  # in widths: a failure within this distance blocks a coordinate
 _STALLED_STEPS, _STALLED_GAIN = 4, 2e-3  # a step costs hundreds of calls, so a gain of fewer log units ends the search
 _SPARE_STEPS = 10  # beyond one for each coordinate, which BFGS needs on a quadratic
+_SLIGHT = 0.3  # of the steepest coordinate's rise; one that rises less runs nearly along the edge
 _PRECISION = 1e-7  # of the edge's place, in widths: a thousandth of a forward difference's step
 
 
@@ -24,6 +25,7 @@ def outward(f: Function, u: Array, value: float, sizes: Array) -> Array:
         ahead, behind = f(u + step), f(u - step)
         if min(ahead, behind) == -math.inf and -math.inf < max(ahead, behind) < value:
             found[j] = math.copysign(value - max(ahead, behind), behind - ahead)
+    found[np.abs(found) < _SLIGHT * np.abs(found).max()] = 0.0
     return sizes * found / (np.linalg.norm(found) or 1.0)
 
 

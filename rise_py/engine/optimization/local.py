@@ -47,7 +47,7 @@ def past_edges(f: Function, found: Maximum | None, longest: Array, stop: Stop = 
         edges, inverse = edges + (along is not found), found.inverse if along is found else None
         found = maximise(f, along.u, longest, stop, inverse)
         if found and found.value < along.value + LEVEL:
-            return max(found, along, key=lambda each: each.value)
+            return max(found, along, key=lambda each: each.value)._replace(is_blocked=True)
     return found
 
 

@@ -176,16 +176,18 @@ def add_modes(
         f.density.absorb(density)
         ends += [found] if found and found.value > -math.inf else []
 
+    def is_old(longest: Array, is_blocked: bool, u: Array, value: float) -> bool:
+        """It is a known mode, or a point where a search for one has stopped."""
+        rivals, end = (mode for mode in modes if is_blocked or value > mode.value - LEVEL), Maximum(u, value)
+        return _is_known(modes, u, value) or any(mode.is_on_hill(f, end, longest) for mode in rivals)
+
     def is_new(end: Maximum, longest: Array) -> bool:
-        """It is high enough, and neither a known mode nor a point where a search for one stopped."""
-        if modes and end.value < max(modes, key=partial(_merit, f)).value - FAR_BELOW:
-            return False
-        rivals = (mode for mode in modes if end.is_blocked or end.value > mode.value - LEVEL)
-        return not (_is_known(modes, end.u, end.value) or any(mode.is_on_hill(f, end, longest) for mode in rivals))
+        is_high = not modes or end.value > max(modes, key=partial(_merit, f)).value - FAR_BELOW
+        return is_high and not is_old(longest, end.is_blocked, end.u, end.value)
 
     for end in sorted(ends, key=lambda end: -end.value):
         longest = f.transform.longest_steps(end.u)
-        found = past_edges(f, end, longest, partial(_is_known, modes)) if is_new(end, longest) else None
+        found = past_edges(f, end, longest, partial(is_old, longest, True)) if is_new(end, longest) else None
         if found and (found is end or is_new(found, longest)):
             new = local_mode(f, found, longest)
             new = rough_mode(found, longest) if f.density.is_spent else new
