@@ -104,6 +104,14 @@ def test_a_limit_on_time_ends_a_search_that_would_take_minutes():
         assert m.estimate(MaxTime=0.5).estimation.funevals <= 101
 
 
+def test_a_deadline_that_has_passed_gives_the_start_or_says_so():
+    m = Model(valley, dict.fromkeys(NAMES, (0.5, -3, 3)))
+    with pytest.warns(RiseWarning, match="MaxFunEvals or MaxTime ended"):
+        assert_allclose(m.estimate(MaxTime=1e-9).estimation.mode, 0.5)
+    with pytest.raises(ValueError, match="ran out before the first draw"), pytest.warns(RiseWarning):
+        m.sample(MaxTime=1e-9)
+
+
 def test_a_search_on_gradients_resumes_from_its_checkpoint(tmp_path):
     gradient = Counted(valley_gradient)
     m = Model(valley, normals("a", "b", "c"), gradient=gradient)

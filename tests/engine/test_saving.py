@@ -1,9 +1,11 @@
+import contextlib
 import io
 import json
 import math
 import pickle
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import warnings
@@ -71,6 +73,22 @@ def test_every_file_that_a_release_wrote_still_shows_what_it_showed(path, tmp_pa
         # The first release's sampler is gone, so its next draws differ. Their distribution is tested below.
         assert np.shape(found["automatic"].pop()) == np.shape(expected["automatic"].pop())
     assert_alike(found, expected, 1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Not converged")
+@pytest.mark.parametrize("lost", [None, "state 1"])
+def test_a_checkpoint_of_the_first_automatic_sampler_goes_on(lost, tmp_path):
+    file = shutil.copy(SAVED.with_name("first_automatic_checkpoint.db"), tmp_path)
+    old = load(file)
+    if lost:  # as if the run had ended while the second chain was in its burn-in
+        with contextlib.closing(sqlite3.connect(file)) as database, database:
+            database.execute("DELETE FROM about WHERE key = ?", [lost])
+            database.execute("DELETE FROM draws WHERE chain = 1")
+    longer = keepsakes.chains("automatic", nchain=2, N=300, checkpoint=file)
+    assert_array_equal(longer[0].draws[:8], old[0].draws)
+    assert np.array_equal(longer[1].draws[:8], old[1].draws) == (not lost)
+    assert_array_equal(load(file).draws, longer.draws)
+    assert_allclose(longer.draws.mean(axis=0), [0.582, 1.313], atol=0.15)
 
 
 def test_chains_of_the_first_automatic_sampler_go_on_through_a_new_warm_up(tmp_path):

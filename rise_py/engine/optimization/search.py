@@ -38,7 +38,9 @@ def choose_starts(
     f: TransformedDensity, given: Array, draw: Callable[[int], Array], count: int, max_trials: int
 ) -> list[Array]:
     """`count` coordinates at which `f` is finite: the rows of `given`, then well-spread draws."""
-    starts = [u for u in f.transform.off_the_bounds(f.transform.coordinates(given)) if f(u) > -np.inf]
+    # A deadline that has passed already leaves these as the best points so far.
+    own = f.transform.off_the_bounds(f.transform.coordinates(given))
+    starts = [u for u in own if f.density.calls_left < 1 or f.evaluate(u).log_density > -np.inf]
     wanted = max(count - len(starts), 0)
     trials = ((f(u), u) for u in (f.transform.coordinates(draw(max_trials)) if wanted else ()))
     enough = int(min(_DRAWS_FOR_A_START * wanted, max(f.density.calls_left / 10, 1)))

@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,12 +108,17 @@ class Run:
             raise LimitReached(GO_ON_LATER)
         self._was_cut |= density.was_cut
 
-    def restore(self, states: list[State]) -> list[Course]:
-        if states[0]["sampler"] == "automatic":
-            from rise_py.engine.samplers.automatic import migrated
+    def _migrated(self, states: Sequence[State | None]) -> list[State]:
+        from rise_py.engine.samplers.automatic import migrated
 
-            states = migrated(states, self)
-        return [Course.restored(k, state, self.density.share(), self.helpers) for k, state in enumerate(states)]
+        return migrated(states, self)
+
+    def _restored(self, number: int, state: State) -> Course:
+        return Course.restored(number, state, self.density.share(), self.helpers)
+
+    def restore(self, states: list[State]) -> list[Course]:
+        states = self._migrated(states) if states[0]["sampler"] == "automatic" else states
+        return [self._restored(k, state) for k, state in enumerate(states)]
 
     def _share_limits(self, courses: list[Course]) -> None:
         """Each course gets an equal part of the calls that are left. Its burn-in may take half of that."""
@@ -141,16 +146,11 @@ class Run:
         """New courses, or those of the checkpoint."""
         checkpoint = self.checkpoint
         states = checkpoint.states() if checkpoint else []
-        if states and all(states):
-            courses = self.restore([state for state in states if state])
-        else:
-            courses = self._new_courses(walkers, burnin)
-            # A state of the first release's sampler is of no use until all of its chains have one.
-            states = [None if not s or s["sampler"] == "automatic" else s for s in states] or [None] * len(courses)
-            courses = [
-                Course.restored(k, state, self.density.share(), self.helpers) if state else courses[k]
-                for k, state in enumerate(states)
-            ]
+        if any(state and state["sampler"] == "automatic" for state in states):
+            states = [*self._migrated(states)]
+        courses = [] if states and all(states) else self._new_courses(walkers, burnin)
+        states = states or [None] * len(courses)
+        courses = [self._restored(k, state) if state else courses[k] for k, state in enumerate(states)]
         self.records = [Record(self._schedule.N, np.size(c.walker.f), len(self.blank.names)) for c in courses]
         if checkpoint:
             checkpoint.begin(len(courses))

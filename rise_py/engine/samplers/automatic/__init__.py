@@ -1,7 +1,7 @@
 """The sampler that needs no tuning: many cheap steps on a learnt screen for each true evaluation."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from rise_py.common.options import whole_number
 from rise_py.common.types import Array
-from rise_py.engine.evaluation import Density
+from rise_py.engine.evaluation.identity import Identity
 from rise_py.engine.optimization.search import check_gradient, choose_starts, default_starts, find_modes
 from rise_py.engine.optimization.transform import TransformedDensity
 from rise_py.engine.samplers.contract import Sampler
@@ -55,7 +55,11 @@ class automatic(Sampler):
                 raise ValueError("no draw of start lies within the present bounds; leave it out")
 
     def _default_burnin(self, tuning: bool) -> int:
-        return 20  # the chains start from nearly posterior draws
+        return 50  # the chains start from nearly posterior draws
+
+    def _identify(self, burnin: int, tuning: bool) -> Identity:
+        """Without the starts: after `estimate` they are its modes, whose last digits vary between releases."""
+        return {part: digest for part, digest in super()._identify(burnin, tuning).items() if part != "x0"}
 
     def _scatter(self, n: int, rng: np.random.Generator) -> Array:
         if self.priors is not None:
@@ -123,17 +127,27 @@ def _searched_and_warmed(
         return warm_up(f, modes, calls_asked, cost, run.workers, rng, run.progress)
 
 
-def migrated(states: list[State], run: Run) -> list[State]:
-    """States of the first release's sampler, as this one's: a new warm-up from where its draws lay."""
+def migrated(states: Sequence[State | None], run: Run) -> list[State]:
+    """States of the first release's sampler, as this one's: a new warm-up from where its draws lay.
+
+    A checkpoint may lack a chain's state, or hold some that are migrated already.
+    """
     from rise_py.engine.samplers.automatic.transition import SurrogateTransition
 
-    density: Density = run.density.share()
-    f, rng = TransformedDensity(density, with_jacobian=True), generator_at(states[0]["rng"])
-    rng = np.random.default_rng(rng.integers(2**63))
-    starts = [*(region["centre"] for region in states[0]["walker"]["regions"]), *(s["walker"]["u"] for s in states)]
-    tuning, renewed = _searched_and_warmed(f, lambda: starts, None, None, _COST, run, rng).tuning, []
-    for k, state in enumerate(states):
-        walker = SurrogateTransition(tuning, density, f.point_of(state["walker"]["u"], state["walker"]["f"]), rng)
-        counts = {name: state[name] + density.calls * (k == 0) for name in ("calls", "warmup_calls")}
-        renewed.append(state | counts | {"sampler": walker.kind, "walker": walker.state()})
+    old = [state for state in states if state and state["sampler"] == "automatic"]
+    f = TransformedDensity(density := run.density.share(), with_jacobian=True)
+    rng = np.random.default_rng(generator_at(old[0]["rng"]).integers(2**63))
+    starts = [*(region["centre"] for region in old[0]["walker"]["regions"]), *(state["walker"]["u"] for state in old)]
+    ready, renewed = _searched_and_warmed(f, lambda: starts, None, None, _COST, run, rng), list[State]()
+    unused = dict.fromkeys(["steps", "screened", "confirmed", "calls", "warmup_calls"], 0) | {"moves": np.zeros(1, int)}
+    for k, (state, stream) in enumerate(zip(states, rng.spawn(len(states)))):
+        if state is None:
+            state, point = old[0] | unused | {"rng": stream.bit_generator.state}, ready.points[k % len(ready.points)]
+        else:
+            point = f.point_of(state["walker"]["u"], state["walker"]["f"])
+        if state["sampler"] == "automatic":
+            walker = SurrogateTransition(ready.tuning, density, point, rng)
+            counts = {name: state[name] + density.calls * (k == 0) for name in ("calls", "warmup_calls")}
+            state = state | counts | {"sampler": walker.kind, "walker": walker.state()}
+        renewed.append(state)
     return renewed
