@@ -97,6 +97,7 @@ class Workers:
 
     def send(self, function: Target) -> Target:
         self._parcels.append(Parcel(function))
+        self._delivered = False
         return self._parcels[-1]
 
     def send_guarded(self, function: Target | None) -> Target | None:

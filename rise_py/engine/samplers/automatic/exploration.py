@@ -33,6 +33,8 @@ class Exploration(NamedTuple):
 class _Explorer(SurrogateTransition):
     """It proposes from `wider`, but is judged by the screen's own error. Warm-up need not be exact."""
 
+    short_steps = 0.0  # it tunes the usual ones
+
     def __init__(
         self,
         tuning: Tuning,

@@ -16,6 +16,7 @@ from rise_py.engine.samplers.hamiltonian import leapfrog
 from rise_py.engine.samplers.streams import State, Stream, log_uniforms
 
 _MOST_LEAPFROGS = 16  # of a path on the true gradient
+_SHORTEST_STEP = 0.01  # of a random walk, against its tuned size
 _SHORT_PATHS = 0.1  # their share of the walks on the screen; they pass where its error changes quickly
 
 
@@ -53,6 +54,7 @@ class SurrogateTransition(Walker):
 
     kind = "surrogate_transition"
     power = 1.0
+    short_steps = 0.5  # their share of a random walk's; they get out of a narrow place, such as a funnel's neck
 
     def __init__(self, tuning: Tuning, density: Density, point: Point, rng: np.random.Generator) -> None:
         self.tuning, self.density, self.rng = tuning, density, rng
@@ -118,6 +120,8 @@ class SurrogateTransition(Walker):
                 partial(self._evaluate, wants_gradient=True), start, root, noise, size, count, self.power
             )
         else:
+            if rng.random() < self.short_steps:
+                size *= _SHORTEST_STEP ** rng.random()
             end = self._evaluate(start.u + size * root @ noise, False)
             log_ratio = self.power * (end.log_density - start.log_density)
         if not log_ratio > -math.inf:

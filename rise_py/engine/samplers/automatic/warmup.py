@@ -29,7 +29,7 @@ from rise_py.engine.samplers.automatic.transition import Tuning
 CHAINS = 16  # a fixed number, so that workers change no draw
 _ROUNDS = (4, 5.5, 7, 10, 13.5, 15, 15, 15, 15)  # their shares of the longest warm-up, in percent
 _STEPS_A_PROPOSAL = 3  # enough for a nearly independent point
-_DEEPEST = 10.0  # log units by which the flattest chain lies lower on a normal: 1 draw in 20,000 goes there
+_DEEPEST = 10.0  # log units by which the flattest chain lies lower on a normal: further than a long run goes
 _BONUS, _BONUS_SLOPE = 4.0, 0.3  # in log units, and for each of the residual's; more would starve the bulk
 _SOFTER = 0.25  # times the log odds that the target works, so that chains also try what has been ruled out
 _GROWTH = 1.15  # of an sd in one round, which shows that the chains have not reached the tails yet
@@ -44,9 +44,12 @@ def longest_warm_up(d: int, has_gradient: bool) -> int:
     return 2500 + 300 * d if has_gradient else int(min(5000 + 25 * (d + 1) * (d + 2), 80_000))
 
 
-def training_steps(d: int) -> int:
-    """Over the longest warm-up. On a medium model they take as long as its evaluations; a small network needs fewer."""
-    return min(2500 + 250 * d, 10_000)
+def training_steps(d: int, spent: float) -> int:
+    """Over the longest warm-up. On a medium model they take as long as its evaluations.
+
+    A small network needs fewer, unless it is still poor when half of the warm-up is `spent`.
+    """
+    return 10_000 if spent > 0.5 else min(2500 + 250 * d, 10_000)
 
 
 def _widened(screen: Screen, visited: Sequence[Point]) -> Screen:
@@ -138,7 +141,8 @@ def warm_up(
             has_grown = screen.support is not None and np.any(screen.mixture.sds > _GROWTH * sds)
             is_good = number > 0 and not has_grown and refusals < min(_MOST_REFUSALS, len(state.seen) / _USUAL_STEPS)
             is_last = density.calls == before or (is_good and calls_asked is None)
-            state.train(math.ceil(training_steps(d) * calls * CHAINS / longest * (1.5 if is_last else 1)))
+            steps = training_steps(d, len(state.seen) / longest) * calls * CHAINS / longest
+            state.train(math.ceil(steps * (1.5 if is_last else 1)))
             bar.update(density.calls - before)
             if is_last:
                 total = wanted
