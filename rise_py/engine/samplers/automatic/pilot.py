@@ -79,11 +79,11 @@ def pilot(
         scipy.special.softmax(excess) @ [accepted_from(level) if level > -math.inf else 0 for level in excess]
     )
 
-    # The length that gives most effective draws in a second, if the slowest coordinate is an autoregression.
-    time, lengths = (
-        paths[..., 0].size / min(effective_size(paths[..., j]) for j in range(d)),
-        np.arange(1, _LONGEST + 1),
-    )
+    # The length that gives most effective draws in a second, if the slowest series is an autoregression. Distances
+    # from the middle count too: a path that overshoots flatters the means, but not the spreads.
+    series = np.dstack([paths, np.abs(paths - np.median(paths, axis=(0, 1)))])
+    time = paths[..., 0].size / min(effective_size(series[..., j]) for j in range(2 * d))
+    lengths = np.arange(1, _LONGEST + 1)
     correlation = 1 - acceptance * (1 - max((time - 1) / (time + 1), 0) ** lengths)
     step = tally[:, 2].sum() / tally[:, 1].sum() * (screen.multiplications * _MULTIPLICATION + _GRADIENT)
     efficiency = (1 - correlation) / (1 + correlation) / (cost + _OVERHEAD + lengths * step)
