@@ -108,11 +108,13 @@ def find_modes(
             start = Maximum(starts[0], f.evaluate(starts[0]).log_density)
             modes = [rough_mode(start, f.transform.longest_steps(start.u))]
         n, batches = 0, Counter[float]()
+        # More starts ask for as many times more hops.
+        unseen = _UNSEEN_SHARE[f.density.has_gradient] / max(len(starts) / default_starts(d), 1) ** 2
         bar.update(len(starts))
         while draw and modes and len(modes) < MOST_MODES and not f.density.was_cut:
             bases = [mode for mode in modes if _merit(f, mode) > _merit(f, modes[0]) - FAR_BELOW / 2]
             n *= all(batches[mode.value] for mode in bases)
-            if len(bases) * (len(bases) + 1) < _UNSEEN_SHARE[f.density.has_gradient] * n * (n - 1):
+            if len(bases) * (len(bases) + 1) < unseen * n * (n - 1):
                 break
             base = min(bases, key=lambda mode: batches[mode.value])
             # At an edge the normal says little of what lies far off.
