@@ -15,7 +15,7 @@ from rise_py.dsge.data.sample import Sample
 from rise_py.dsge.filling import Filling
 from rise_py.dsge.kernels import kalman
 from rise_py.dsge.settings import UNIT_ROOT_MARGIN
-from rise_py.dsge.solution import Solution
+from rise_py.dsge.solution import CLEAR_RADIUS, CLEARLY_EXPLOSIVE, Solution
 from rise_py.dsge.solver import Solver
 from rise_py.dsge.steady_state import linearise
 
@@ -108,6 +108,8 @@ class Likelihood:
         return self._filter.padded(detrended(self._sample, solution))
 
     def _explained(self, failure: Failure, x: Array) -> Failure:
+        if failure is CLEARLY_EXPLOSIVE and self._settings.radius <= CLEAR_RADIUS:
+            return failure
         suspects = (Cause.EXPLOSIVE,) if self._system.spec.chains else (Cause.EXPLOSIVE, Cause.SINGULAR)
         narrowed = self._radius != self._settings.radius and failure.cause in suspects
         return _UNIT_ROOT if narrowed and not isinstance(self._solver(self._at(x)), Failure) else failure

@@ -25,6 +25,8 @@ _FAILURES = {
     first_order.EXPLOSIVE: Failure(Cause.EXPLOSIVE, "too few stable roots, so no stable solution"),
     first_order.NOT_FINITE: NOT_FINITE,
 }
+# The same failure, where it is known to hold for any radius up to this one.
+CLEAR_RADIUS, CLEARLY_EXPLOSIVE = 1.001, Failure(Cause.EXPLOSIVE, _FAILURES[first_order.EXPLOSIVE].detail)
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,4 +219,6 @@ def _root_failure(system: System, linearisation: Array, radius: float) -> Failur
         return Failure(Cause.SINGULAR, "the equations do not determine every variable; is one redundant?")
     if (stable := np.count_nonzero(top < radius * bottom)) == ns:
         return None
+    if np.count_nonzero(top < CLEAR_RADIUS * bottom) < ns and stable < ns:
+        return CLEARLY_EXPLOSIVE
     return _FAILURES[first_order.INDETERMINATE if stable > ns else first_order.EXPLOSIVE]
