@@ -25,8 +25,9 @@ _FAILURES = {
     first_order.EXPLOSIVE: Failure(Cause.EXPLOSIVE, "too few stable roots, so no stable solution"),
     first_order.NOT_FINITE: NOT_FINITE,
 }
-# The same failure, where it is known to hold for any radius up to this one.
+# The same failures, where no rounding of a root can have caused them. The first holds for any radius up to this one.
 CLEAR_RADIUS, CLEARLY_EXPLOSIVE = 1.001, Failure(Cause.EXPLOSIVE, _FAILURES[first_order.EXPLOSIVE].detail)
+_CLEARLY_MANY = Failure(Cause.INDETERMINATE, _FAILURES[first_order.INDETERMINATE].detail)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,11 +181,15 @@ def solve_policy(system: System, linearisation: Array, radius: float) -> Array |
     policy = np.empty((len(system.slots), len(system.lagged) + len(system.spec.shocks)))
     problem = linearisation, system.entries, system.lagged, system.led, radius
     status = first_order.solve_first_order(*problem, first_order.SMALLEST_SLOPE, policy)
+    if status == first_order.UNDECIDED:
+        # Counting roots is quicker than the passes that doubling makes before it gives up.
+        balanced = linearisation.copy()
+        balanced[system.unit_places] = balanced_units(system, balanced)
+        if (failure := _root_failure(system, balanced, radius)) is CLEARLY_EXPLOSIVE or failure is _CLEARLY_MANY:
+            return failure
+        status = first_order.solve_first_order(*problem, 0.0, policy)
     if status >= first_order.UNDECIDED and status != first_order.NOT_FINITE:
         linearisation[system.unit_places] = balanced_units(system, linearisation)
-        # Counting roots is quicker than the passes that doubling makes before it gives up.
-        if status == first_order.UNDECIDED and (failure := _root_failure(system, linearisation, radius)):
-            return failure
         status = first_order.solve_first_order(*problem, 0.0, policy)
     if status == first_order.SOLVED:
         return policy
@@ -221,4 +226,6 @@ def _root_failure(system: System, linearisation: Array, radius: float) -> Failur
         return None
     if np.count_nonzero(top < CLEAR_RADIUS * bottom) < ns and stable < ns:
         return CLEARLY_EXPLOSIVE
+    if np.count_nonzero(CLEAR_RADIUS * top < radius * bottom) > ns:
+        return _CLEARLY_MANY
     return _FAILURES[first_order.INDETERMINATE if stable > ns else first_order.EXPLOSIVE]
