@@ -112,17 +112,15 @@ class Model(ModelDynamics):
         `N` particles give the draws and the marginal data density.
         """
         check_choice("sampler", sampler, ["automatic", "smc"])
+        objective = self._described(None)
         if sampler == "smc":
-            return samplers.smc(self._described(None), N=N, **options).sample(progress=progress, rng=rng)
+            return samplers.smc(objective, N=N, **options).sample(progress=progress, rng=rng)
         priors, found = self.priors, self._estimation
-        self._likelihood  # noqa: B018 (as in pull_objective)
         defaults: dict[str, Any] = {} if found is None else {"starts": 1}
-        if self._economy is not None:
-            defaults["cost"] = self._economy.seconds_per_evaluation()
+        if objective.seconds is not None:
+            defaults["cost"] = objective.seconds
         starts = priors.start if found is None else found.modes
-        chains = samplers.automatic(
-            self._described(None), starts, priors.lb, priors.ub, defaults | options, N=N, priors=priors
-        )
+        chains = samplers.automatic(objective, starts, priors.lb, priors.ub, defaults | options, N=N, priors=priors)
         return chains.sample(progress=progress, rng=rng)
 
     @accepts_pairs

@@ -97,6 +97,7 @@ def test_particles_keep_to_a_limit_and_say_that_they_fell_short(gradient):
     [
         (lambda: smc(np.sum, [0, 0]), "give it priors="),
         (lambda: smc(np.sum, [0], [0], [np.inf]), "finite bounds"),
+        (lambda: smc(np.sum, [0, 0, 0], [0, 0], 1), "2 values for 3"),
         (lambda: smc(np.sum, [0], 0, 1, N=10), "N must"),
         (lambda: sample(smc(lambda x: 1 / 0, [0], 0, 1)), "works at only 0 of 2,000.*ZeroDivisionError"),
     ],

@@ -95,8 +95,8 @@ class Workers:
     def count(self) -> int:
         return pools.count_workers(self._n_jobs) if self.are_wanted else 1
 
-    def send(self, function: Target) -> Target:
-        self._parcels.append(Parcel(function))
+    def send(self, function: Target, timeout: float | None = None) -> Parcel:
+        self._parcels.append(Parcel(function, timeout))
         self._delivered = False
         return self._parcels[-1]
 
@@ -104,8 +104,7 @@ class Workers:
         """Another form of the target, such as the one with its gradient. It keeps to the same timeout."""
         if function is None:
             return None
-        self._guarded.append(Parcel(function, self.target.timeout))
-        self._parcels.append(self._guarded[-1])
+        self._guarded.append(self.send(function, self.target.timeout))
         return self._guarded[-1]
 
     def map(self, jobs: Sequence[tuple[Any, ...]]) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from rise_py.common.reports import Report, warn
 from rise_py.common.types import Array, Mask, Seed
 from rise_py.engine.evaluation import Density, Target, Workers
 from rise_py.engine.optimization.laplace import laplace
-from rise_py.engine.optimization.local import LocalMode
+from rise_py.engine.optimization.local import LEVEL, LocalMode
 from rise_py.engine.optimization.search import add_modes, check_gradient, choose_starts, default_starts, find_modes
 from rise_py.engine.optimization.transform import TransformedDensity
 from rise_py.engine.saving import Saveable
@@ -137,7 +137,7 @@ def _modes_beside(
     for mass in masses:
         start = mass.value - f.transform.point(mass.u)[1]
         mode = (add_modes(f, [], [mass.u], [mass.covariance]) or [mass._replace(value=start, is_regular=False)])[0]
-        if all(abs(mode.value - other.value) > 0.01 for _, other, _ in ranked):
+        if all(abs(mode.value - other.value) > LEVEL for _, other, _ in ranked):
             ranked.append((start if _in_pole(priors, f.transform.point(mode.u)[0]).any() else mode.value, mode, mass))
     return [(mode, mass) for _, mode, mass in sorted(ranked, key=lambda each: -each[0])]
 

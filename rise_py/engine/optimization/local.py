@@ -8,7 +8,7 @@ import scipy
 from scipy import special
 
 from rise_py.common.types import Array
-from rise_py.engine.optimization.bfgs import Maximum, Stop, maximise, never
+from rise_py.engine.optimization.bfgs import Maximum, Stop, maximise
 from rise_py.engine.optimization.derivatives import Function, derivatives, widths
 from rise_py.engine.optimization.edge import OnEdge, follow_edge, outward
 
@@ -35,7 +35,7 @@ class LocalMode(NamedTuple):
         return all(path(end.u + share * (self.u - end.u)) > end.value - LEVEL for share in (0.25, 0.5, 0.75))
 
 
-def past_edges(f: Function, found: Maximum | None, longest: Array, stop: Stop = never) -> Maximum | None:
+def past_edges(f: Function, found: Maximum | None, longest: Array, stop: Stop) -> Maximum | None:
     """Go on with a search that a failure has blocked: along the edge, and away from it if the function then rises."""
     edges = 0
     for _ in range(_MOST_RESTARTS):

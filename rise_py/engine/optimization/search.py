@@ -104,7 +104,7 @@ def find_modes(
         affordable = f.density.calls_left / (_CALLS_A_SEARCH * d * (1 if f.density.has_gradient else d))
         f.density.was_cut |= affordable < len(starts)
         modes = add_modes(f, [], starts[: max(int(min(affordable, len(starts))), 1)], None, workers)
-        if not modes and f.density.limits.calls >= f.density.calls + 1:  # time ran out before the first step
+        if not modes and f.density.calls_left >= 1:  # time ran out before the first step
             start = Maximum(starts[0], f.evaluate(starts[0]).log_density)
             modes = [rough_mode(start, f.transform.longest_steps(start.u))]
         n, batches = 0, Counter[float]()

@@ -100,8 +100,9 @@ class Course:
         return (self.burnin or 0) + max(schedule.N * schedule.thinning - self.steps, 0)
 
     def is_over(self, schedule: Schedule) -> bool:
-        is_spent = self.burnin is None and self.walker.density.is_short_of(self.walker.most_calls)
-        return is_spent or (self.burnin is None and not self.steps_left(schedule))
+        if self.burnin is not None:
+            return False
+        return self.walker.density.is_short_of(self.walker.most_calls) or not self.steps_left(schedule)
 
     def advance(self, schedule: Schedule, seconds: float) -> tuple[Self, Array]:
         """Go on for about `seconds`, or to the end of burn-in. Where a stretch ends changes no draw.

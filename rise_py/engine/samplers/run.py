@@ -108,7 +108,10 @@ class Run:
             raise LimitReached(GO_ON_LATER)
         self._was_cut |= density.was_cut
 
-    def _migrated(self, states: Sequence[State | None]) -> list[State]:
+    def _migrated(self, states: Sequence[State | None]) -> Sequence[State | None]:
+        """The states as they are, unless some are of the first release's automatic sampler."""
+        if not any(state and state["sampler"] == "automatic" for state in states):
+            return states
         from rise_py.engine.samplers.automatic import migrated
 
         return migrated(states, self)
@@ -117,8 +120,7 @@ class Run:
         return Course.restored(number, state, self.density.share(), self.helpers)
 
     def restore(self, states: list[State]) -> list[Course]:
-        states = self._migrated(states) if states[0]["sampler"] == "automatic" else states
-        return [self._restored(k, state) for k, state in enumerate(states)]
+        return [self._restored(k, state) for k, state in enumerate(self._migrated(states)) if state]
 
     def _share_limits(self, courses: list[Course]) -> None:
         """Each course gets an equal part of the calls that are left. Its burn-in may take half of that."""
@@ -145,9 +147,7 @@ class Run:
     def start(self, walkers: Callable[[], Iterator[Walker]], burnin: int) -> list[Course]:
         """New courses, or those of the checkpoint."""
         checkpoint = self.checkpoint
-        states = checkpoint.states() if checkpoint else []
-        if any(state and state["sampler"] == "automatic" for state in states):
-            states = [*self._migrated(states)]
+        states = self._migrated(checkpoint.states() if checkpoint else [])
         courses = [] if states and all(states) else self._new_courses(walkers, burnin)
         states = states or [None] * len(courses)
         courses = [self._restored(k, state) if state else courses[k] for k, state in enumerate(states)]

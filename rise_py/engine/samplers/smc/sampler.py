@@ -11,6 +11,7 @@ from rise_py.common.options import accepts_pairs, check_option_names, gather_opt
 from rise_py.common.reports import progress_bar, warn
 from rise_py.common.types import Array, Seed
 from rise_py.engine.evaluation import Density, Limits, Objective, Sharing, Target, Workers, seed_for
+from rise_py.engine.evaluation.density import read_bounds
 from rise_py.engine.evaluation.journal import open_journal
 from rise_py.engine.samplers.contract import RUNNING_OPTIONS, described, parameter_names
 from rise_py.engine.samplers.run import check_room
@@ -55,8 +56,8 @@ class smc:
         if priors is None and (lb is None or ub is None):
             raise ValueError("smc starts from the prior, so give it priors=, or finite lb and ub")
         names = parameter_names(lb if x0 is None else x0, options["names"], priors)
-        low, high = (None if end is None else np.resize(np.asarray(end, float), len(names)) for end in (lb, ub))
-        self.priors = as_prior(low, high, priors, names)
+        low, high = read_bounds(lb, ub, len(names))
+        self.priors = as_prior(None if lb is None else low, None if ub is None else high, priors, names)
         if not np.isfinite(self.priors.ub - self.priors.lb).all():
             raise ValueError("smc starts from the prior, so each parameter needs a proper one, or finite bounds")
         self._groups = whole_number("groups", options["groups"], 2)
